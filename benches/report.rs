@@ -12,7 +12,10 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use cuda_matrix::report::{Format, History, render};
+use cuda_matrix::{
+    history::History,
+    report::{Format, render},
+};
 
 const RUNS: usize = 5;
 const MOST_MS_TO_OPEN: f64 = 2000.0;

@@ -3,10 +3,14 @@
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use cuda_matrix::inspect::{
-    CxxAbi, FileReport, Kind, Way, describe, inspect_bytes, inspect_file, predict, runs_on_gpu,
+use cuda_matrix::base::version::Version;
+use cuda_matrix::{
+    inspect::{describe, inspect_bytes, inspect_file, predict, runs_on_gpu},
+    model::{
+        file_report::{CxxAbi, FileReport, Kind},
+        runs_on::Way,
+    },
 };
-use cuda_matrix::version::Version;
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};

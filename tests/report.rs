@@ -13,8 +13,8 @@ mod history;
 mod merge;
 
 use cuda_matrix::{
+    model::results::Results,
     report::{Format, render},
-    results::Results,
 };
 use proptest::test_runner::{Config, RngSeed};
 

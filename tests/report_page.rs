@@ -6,8 +6,8 @@ mod browser;
 mod sweeps;
 
 use cuda_matrix::{
+    model::results::Results,
     report::{Format, render},
-    results::Results,
 };
 use serde_json::{Value, json};
 

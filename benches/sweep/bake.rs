@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use cuda_matrix::store::clean::size_of;
+use cuda_matrix::parts::store::clean::size_of;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -98,7 +98,7 @@ fn write_bake_files(folder: &Path, cells: &[Value], roots: &[(String, String)]) 
     fs::write(folder.join("docker-bake.json"), bake.to_string()).unwrap();
     fs::copy(conda_tool("micromamba", "2").join("bin/micromamba"), folder.join("micromamba"))
         .unwrap();
-    fs::copy(cuda_matrix::engine::ca_bundle().unwrap(), folder.join("ca.crt")).unwrap();
+    fs::copy(cuda_matrix::base::machine::ca_bundle().unwrap(), folder.join("ca.crt")).unwrap();
 }
 
 /// Leaves only the OS roots and Apptainer in the store, and nothing of the toolchains in the lock.
@@ -123,8 +123,8 @@ fn keep_only_roots(project: &Project, store: &Path) {
     unused
         .map(|archive| archive.path())
         .chain(["builds", "indexes"].map(|name| store.join(name)))
-        .for_each(|path| cuda_matrix::files::remove(&path).unwrap());
-    let mut lock = cuda_matrix::lock::Lock::load(&project.path("matrix.lock")).unwrap();
+        .for_each(|path| cuda_matrix::base::files::remove(&path).unwrap());
+    let mut lock = cuda_matrix::parts::lock::Lock::load(&project.path("matrix.lock")).unwrap();
     lock.parts.retain(|name, _| name.starts_with("os "));
     lock.save(&project.path("matrix.lock")).unwrap();
 }

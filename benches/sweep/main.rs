@@ -56,7 +56,7 @@ fn show(what: &str, ours: f64, theirs: f64, unit: &str) {
 fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
     let next = std::sync::atomic::AtomicUsize::new(0);
     std::thread::scope(|scope| {
-        for _ in 0..cuda_matrix::cores() {
+        for _ in 0..cuda_matrix::base::machine::cores() {
             scope.spawn(|| {
                 std::iter::from_fn(|| {
                     items.get(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed))

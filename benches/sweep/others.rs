@@ -8,8 +8,8 @@ use std::{
 };
 
 use cuda_matrix::{
-    lock::{Lock, Source},
-    store::clean::size_of,
+    model::pins::Source,
+    parts::{lock::Lock, store::clean::size_of},
 };
 use itertools::Itertools;
 
@@ -122,7 +122,7 @@ pub fn big_project() {
     });
     let copy = project.outer.path().join("copy");
     let plain = median(|| {
-        cuda_matrix::files::remove(&copy).unwrap();
+        cuda_matrix::base::files::remove(&copy).unwrap();
         timed(|| run(Command::new("cp").arg("-a").arg(project.path("data")).arg(&copy)).success())
     });
     show("500 MB in 50,000 files into 24 cells", large - small, plain, "s");
@@ -132,7 +132,7 @@ pub fn big_project() {
         peak = size_of(&work).max(peak)
     });
     show(
-        &format!("disk for {} jobs", cuda_matrix::cores()),
+        &format!("disk for {} jobs", cuda_matrix::base::machine::cores()),
         peak as f64 / 1e9,
         size_of(&copy) as f64 / 1e9,
         "GB",

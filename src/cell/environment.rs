@@ -5,11 +5,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::paths;
 use crate::{
-    config::{axis::Axis, settings::Settings},
-    facts::RELEASES,
-    part::{Part, Role},
+    config::settings::Settings,
+    model::{axis::Axis, facts::RELEASES, paths, request::Role},
+    parts::part::Part,
     plan::Cell,
 };
 
@@ -57,7 +56,7 @@ pub fn of_the_cell(cell: &Cell, settings: &Settings, parts: &[Arc<Part>]) -> Var
     let for_cudarc =
         RELEASES.cudarc.iter().rfind(|known| Some(*known) <= cuda).or(RELEASES.cudarc.first());
     let own_python =
-        part(Role::Python).filter(|python| python.pin.source == crate::lock::Source::Own);
+        part(Role::Python).filter(|python| python.pin.source == crate::model::pins::Source::Own);
     let variables = [
         ("PATH", path.iter().filter(|folder| !folder.is_empty()).join(":")),
         (

@@ -9,8 +9,8 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use crate::{
+    base::{files, text},
     explain::{self, Finding},
-    files, text,
 };
 
 /// Starts each `key=value` line that the script prints.

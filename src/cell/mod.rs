@@ -3,6 +3,5 @@
 pub mod environment;
 pub mod log;
 pub mod needs;
-pub mod paths;
 pub mod script;
 pub mod workspace;

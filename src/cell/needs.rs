@@ -6,19 +6,16 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::{
-    bad_input,
-    config::{
-        Matrix,
+    base::{exit::bad_input, version::Version},
+    config::{Matrix, product::OwnPart, settings::Settings},
+    model::{
         axis::Axis,
-        product::OwnPart,
-        settings::{Settings, package_name},
+        facts,
+        packaging::{cuda_library, package_name},
+        request::{Request, Role},
     },
-    facts,
-    part::{Request, Role},
     plan::Cell,
     project::cargo,
-    sources::cuda_library,
-    version::Version,
 };
 
 /// Parts are solved for no newer a glibc than this, so that all recent OSes share them.

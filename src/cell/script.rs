@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{environment::Variables, paths};
-use crate::{files, templates};
+use super::environment::Variables;
+use crate::{
+    base::{files, templates},
+    model::paths,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -83,11 +86,11 @@ impl Script<'_> {
 }
 
 /// Where the parts for the user's own axes may keep libraries.
-pub fn own_library_folders(parts: &[std::sync::Arc<crate::part::Part>]) -> Vec<PathBuf> {
+pub fn own_library_folders(parts: &[std::sync::Arc<crate::parts::part::Part>]) -> Vec<PathBuf> {
     let own = parts
         .iter()
         .map(|part| part.role())
-        .filter(|role| matches!(role, crate::part::Role::Own(_)));
+        .filter(|role| matches!(role, crate::model::request::Role::Own(_)));
     own.flat_map(|role| ["lib", "lib64"].map(|folder| role.prefix().join(folder))).collect()
 }
 

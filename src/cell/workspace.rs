@@ -17,9 +17,11 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use crate::{
-    files::{self, FileLock},
+    base::{
+        files::{self, FileLock},
+        text,
+    },
     project::{Entry, Snapshot, hashes::Stamp, is_ptx},
-    text,
 };
 
 /// The start of 1980 in every time zone. Zip files, and so wheels, hold no earlier date.

@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{engine::Choice, plan::Selection, provider::Policy, render::Target};
+use crate::{engine::Choice, export::render::Target, parts::provider::Policy, plan::Selection};
 
 /// Builds and tests GPU code across a matrix of CUDA, cuDNN, GCC, Python and OS versions
 #[derive(Debug, Parser)]
@@ -32,8 +32,8 @@ pub struct Common {
     #[arg(short, long, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// What to print [default: text]
-    #[arg(long, global = true, ignore_case = true)]
-    pub format: Option<Format>,
+    #[arg(long, global = true, ignore_case = true, value_name = "FORMAT")]
+    pub format: Option<Output>,
     #[command(flatten)]
     pub policy: Policy,
 }
@@ -41,7 +41,7 @@ pub struct Common {
 pub const DEFAULT_FILE: &str = "matrix.yaml";
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub enum Format {
+pub enum Output {
     Text,
     Json,
     #[value(alias = "md")]
@@ -55,23 +55,23 @@ pub enum Format {
 #[derive(Debug, Subcommand)]
 pub enum Command {
     /// Writes a working matrix.yaml for the project in this folder
-    Init(super::init::Args),
+    Init(super::init::InitArgs),
     /// Lists the cells, and why any is unsupported
     Plan(Selection),
     /// Pins every archive by URL and SHA-256 in matrix.lock
-    Lock(Lock),
+    Lock(LockArgs),
     /// Builds the project in each cell, verifies the artifacts and runs `check`
-    Build(Build),
+    Build(BuildArgs),
     /// Builds what is needed, then runs `test` with all GPUs
-    Test(Test),
+    Test(TestArgs),
     /// Opens a shell, or runs a command, in one cell
     Shell(Shell),
     /// Prints the results of the last run, or merges results files
-    Report(Report),
+    Report(ReportArgs),
     /// Waits for the last --slurm run, and reports it
     Collect(Comparison),
     #[command(hide = true)]
-    SlurmTask { folder: PathBuf, step: crate::slurm::Step, number: usize },
+    SlurmTask { folder: PathBuf, step: crate::dispatch::slurm::Step, number: usize },
     /// Names the cause of failure in a build or test log
     Explain {
         /// The log, or - for standard input
@@ -85,7 +85,7 @@ pub enum Command {
     /// Writes files that build each cell's toolchain without `matrix`
     Render(Render),
     /// Writes an Apptainer image of each cell that builds, and can push it
-    Publish(super::publishing::Args),
+    Publish(super::publishing::PublishArgs),
     /// Bundles built cells for `test --bundle` on another machine
     Pack(super::bundling::PackArgs),
     /// Says what this machine can do
@@ -103,7 +103,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Args)]
-pub struct Lock {
+pub struct LockArgs {
     /// Only the parts of these cells [default: all]
     #[arg(value_name = "SEL")]
     pub selectors: Vec<String>,
@@ -161,13 +161,13 @@ pub enum FailOn {
 }
 
 #[derive(Debug, Args)]
-pub struct Build {
+pub struct BuildArgs {
     #[command(flatten)]
     pub run: Run,
 }
 
 #[derive(Debug, Args)]
-pub struct Test {
+pub struct TestArgs {
     #[command(flatten)]
     pub run: Run,
     /// Exit with 0 even if some cells could not be tested here
@@ -194,7 +194,7 @@ pub struct Shell {
 }
 
 #[derive(Debug, Args)]
-pub struct Report {
+pub struct ReportArgs {
     /// Results files to join, such as those of shards
     #[arg(long, num_args = 1.., value_name = "FILE")]
     pub merge: Vec<PathBuf>,

@@ -19,16 +19,20 @@ use super::{
     shipping::{Builds, Shipping},
 };
 use crate::{
-    bad_input,
-    bundle::{Bundle, Tester, Writer, runtime::Built},
-    files,
+    base::{
+        exit::bad_input,
+        files, progress,
+        text::{self, counted},
+    },
+    export::{
+        bundle::{Bundle, Tester, Writer},
+        runtime::Built,
+    },
+    history::History,
+    model::results::{CellResult, Results, Status},
+    parts::provider::Provider,
     plan::{self, Cell},
-    progress,
-    provider::Provider,
-    report::History,
-    results::{CellResult, Results, Status},
     sweep::session,
-    text::{self, counted},
 };
 
 #[derive(Debug, clap::Args)]
@@ -109,7 +113,7 @@ async fn write(
     Ok(())
 }
 
-pub async fn test(common: &Common, args: args::Test) -> Result<u8> {
+pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
     let path = args.bundle.as_deref().expect("--bundle leads here");
     let (selection, comparison) = (&args.run.selection, &args.run.comparison);
     let format = reporting::format(common, None)?;
@@ -149,7 +153,7 @@ pub async fn test(common: &Common, args: args::Test) -> Result<u8> {
         }
     };
     let mut results = Results {
-        version: crate::results::VERSION,
+        version: crate::model::results::VERSION,
         needs_tests: !args.allow_untested,
         started: jiff::Timestamp::now(),
         cells: selection.share_of(whole.clone()).iter().map(untested).collect(),

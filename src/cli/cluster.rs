@@ -12,15 +12,15 @@ use super::{
     running::cancel_on_signal,
 };
 use crate::{
+    base::exit,
     config::Matrix,
+    dispatch::slurm::{Step, Submission},
     engine::Choice,
-    exit,
+    history::History,
+    model::results::Status,
+    parts::provider::Policy,
     plan::Selection,
     project::STATE_FOLDER,
-    provider::Policy,
-    report::History,
-    results::Status,
-    slurm::{Step, Submission},
     sweep::{self, Options, session::Session},
 };
 

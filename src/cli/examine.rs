@@ -8,7 +8,15 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::args::Common;
-use crate::{bad_input, exit, explain, inspect, progress, results::Artifact, text::printable};
+use crate::{
+    base::{
+        exit::{self, bad_input},
+        progress,
+        text::printable,
+    },
+    explain, inspect,
+    model::results::Artifact,
+};
 
 pub fn explain(common: &Common, log: &Path) -> Result<u8> {
     common.wants_json()?;

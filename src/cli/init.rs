@@ -6,13 +6,12 @@ use serde_json::json;
 
 use super::args::Common;
 use crate::{
-    bad_input, files,
-    init::{self, Proposal, ci},
-    text::printable,
+    base::{exit::bad_input, files, text::printable},
+    export::init::{self, Proposal, ci},
 };
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct InitArgs {
     /// Also write CI workflows, and keep the matrix file if there is one
     #[arg(long, value_name = "SERVICE", ignore_case = true)]
     ci: Option<ci::Service>,
@@ -21,7 +20,7 @@ pub struct Args {
     force: bool,
 }
 
-pub async fn init(common: &Common, args: Args) -> Result<u8> {
+pub async fn init(common: &Common, args: InitArgs) -> Result<u8> {
     common.wants_json()?;
     let folder = std::env::current_dir()?;
     let named = folder.join(&common.file);

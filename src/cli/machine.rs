@@ -10,13 +10,9 @@ use serde_json::json;
 
 use super::args::Common;
 use crate::{
+    base::{exit, machine, process, text::counted},
     engine::{Choice, Engine, apptainer, docker::Docker},
-    exit, process,
-    provider::Provider,
-    sources::debian,
-    store::clean,
-    sweep::gpu,
-    text::counted,
+    parts::{provider::Provider, sources::debian, store::clean},
 };
 
 #[derive(Serialize)]
@@ -67,7 +63,7 @@ pub async fn doctor(common: &Common) -> Result<u8> {
     );
     let gpus = match gpus {
         Ok(gpus) => Ok(gpus.lines().map(|line| line.replacen(", ", ", driver ", 1)).join("; ")),
-        Err(_) if gpu::machine_has_gpu() => {
+        Err(_) if machine::has_gpu() => {
             Ok("a driver is loaded, and nvidia-smi does not answer".to_owned())
         }
         Err(_) => {
@@ -102,7 +98,7 @@ pub async fn doctor(common: &Common) -> Result<u8> {
     ];
     let can_build = checks[..2].iter().all(|check| check.ok);
     common.print(
-        json!({"can_build": can_build, "cores": crate::cores(), "checks": checks}),
+        json!({"can_build": can_build, "cores": machine::cores(), "checks": checks}),
         || {
             checks
                 .iter()

@@ -18,13 +18,14 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, ValueEnum};
 use itertools::Itertools;
 
-use self::args::{Cli, Command, Common, Format};
+use self::args::{Cli, Command, Common, Output};
 use crate::{
-    bad_input,
+    base::{
+        exit::{self, bad_input},
+        text,
+    },
     config::{self, Matrix},
-    exit,
     plan::Cell,
-    text,
 };
 
 /// Never returns, because a thread may still be waiting for a lock or for input.
@@ -94,7 +95,7 @@ impl Common {
     /// The folder that the matrix file is in, or would be in.
     fn folder(&self) -> std::path::PathBuf {
         let file = std::path::absolute(&self.file).unwrap_or_default();
-        crate::files::real_path(file.parent().unwrap_or(&file))
+        crate::base::files::real_path(file.parent().unwrap_or(&file))
     }
 
     /// How a command that reproduces a cell starts.
@@ -106,8 +107,8 @@ impl Common {
     }
 
     /// The format, if it is one that this command has.
-    fn format(&self, offered: &[Format]) -> Result<Format> {
-        let format = self.format.unwrap_or(Format::Text);
+    fn format(&self, offered: &[Output]) -> Result<Output> {
+        let format = self.format.unwrap_or(Output::Text);
         if offered.contains(&format) {
             return Ok(format);
         }
@@ -120,7 +121,7 @@ impl Common {
 
     /// For the commands that have only the two usual formats.
     fn wants_json(&self) -> Result<bool> {
-        Ok(self.format(&[Format::Text, Format::Json])? == Format::Json)
+        Ok(self.format(&[Output::Text, Output::Json])? == Output::Json)
     }
 
     fn print(&self, json: serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {

@@ -8,26 +8,25 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::{
-    args::{self, Common, Format},
+    args::{self, Common, Output},
     check_runnable,
 };
 use crate::{
+    base::{exit, files, text::counted},
     cell::needs::{self, Need},
     config::Matrix,
-    exit, files,
+    export::render,
+    parts::provider::Provider,
     plan::{self, Cell, Selection},
-    provider::Provider,
-    render,
-    text::counted,
 };
 
 pub fn plan(common: &Common, selection: &Selection) -> Result<u8> {
-    let format = common.format(&[Format::Text, Format::Json, Format::Github])?;
+    let format = common.format(&[Output::Text, Output::Json, Output::Github])?;
     let cells = selection.cells(&common.matrix()?)?;
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     match format {
-        Format::Json => plan::write_json(&cells, &mut out)?,
-        Format::Github => plan::write_github(&cells, &mut out)?,
+        Output::Json => plan::write_json(&cells, &mut out)?,
+        Output::Github => plan::write_github(&cells, &mut out)?,
         _ => plan::write_text(&cells, &mut out)?,
     }
     out.flush()?;
@@ -41,7 +40,7 @@ fn needs_of<'a>(matrix: &Matrix, cells: impl Iterator<Item = &'a Cell>) -> Resul
     all.process_results(|needs| needs.unique_by(|need| need.request.clone()).collect())
 }
 
-pub async fn lock(common: &Common, args: args::Lock) -> Result<u8> {
+pub async fn lock(common: &Common, args: args::LockArgs) -> Result<u8> {
     common.wants_json()?;
     let matrix = common.matrix()?;
     let is_whole = args.selectors.is_empty();

@@ -12,15 +12,15 @@ use super::{
     shipping::{Builds, Shipping},
 };
 use crate::{
-    progress,
-    publish::{Destination, Flavor, Folder, Published, Publisher, verdicts},
-    report::History,
-    results::{Results, Status},
+    base::progress,
+    export::publish::{Destination, Flavor, Folder, Published, Publisher, verdicts},
+    history::History,
+    model::results::{Results, Status},
     sweep::outcome::Stop,
 };
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct PublishArgs {
     #[command(flatten)]
     shipping: Shipping,
     /// Where to write <id>.sif, the checksums and the module files
@@ -37,7 +37,7 @@ pub struct Args {
     results: Vec<PathBuf>,
 }
 
-pub async fn publish(common: &Common, args: Args) -> Result<u8> {
+pub async fn publish(common: &Common, args: PublishArgs) -> Result<u8> {
     let matrix = common.matrix()?;
     let whole = args.shipping.selection.whole(&matrix)?;
     let to = args
@@ -91,7 +91,7 @@ pub async fn publish(common: &Common, args: Args) -> Result<u8> {
         }
     })?;
     Ok(match builds.exit_code() {
-        0 if images.is_empty() => crate::exit::BAD_INPUT,
+        0 if images.is_empty() => crate::base::exit::BAD_INPUT,
         code => code,
     })
 }

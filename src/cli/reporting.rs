@@ -6,14 +6,18 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{
-    args::{self, Common, Comparison, FailOn, Format},
+    args::{self, Common, Comparison, FailOn, Output},
     print,
 };
 use crate::{
-    bad_input, exit, files,
+    base::{
+        exit::{self, bad_input},
+        files,
+    },
+    history::History,
+    model::results::Results,
     project::STATE_FOLDER,
-    report::{self, History},
-    results::Results,
+    report,
     sweep::deliver::Deliveries,
 };
 
@@ -25,19 +29,19 @@ pub fn format(common: &Common, output: Option<&Path>) -> Result<report::Format> 
     }
     Ok(
         match common.format(&[
-            Format::Text,
-            Format::Json,
-            Format::Markdown,
-            Format::Html,
-            Format::Junit,
-            Format::Svg,
+            Output::Text,
+            Output::Json,
+            Output::Markdown,
+            Output::Html,
+            Output::Junit,
+            Output::Svg,
         ])? {
-            Format::Json => report::Format::Json,
-            Format::Markdown => report::Format::Markdown,
-            Format::Html => report::Format::Html,
-            Format::Junit => report::Format::Junit,
-            Format::Svg => report::Format::Svg,
-            Format::Text | Format::Github => report::Format::Text,
+            Output::Json => report::Format::Json,
+            Output::Markdown => report::Format::Markdown,
+            Output::Html => report::Format::Html,
+            Output::Junit => report::Format::Junit,
+            Output::Svg => report::Format::Svg,
+            Output::Text | Output::Github => report::Format::Text,
         },
     )
 }
@@ -68,7 +72,7 @@ pub fn print_after_run(
     print(report::render(results, baseline, format, Some(folder))?)
 }
 
-pub fn report(common: &Common, args: &args::Report) -> Result<u8> {
+pub fn report(common: &Common, args: &args::ReportArgs) -> Result<u8> {
     let format = format(common, args.output.as_deref())?;
     let folder = common.folder();
     let history = History::new(&folder.join(STATE_FOLDER));

@@ -12,25 +12,25 @@ use super::{
     check_runnable, reporting,
 };
 use crate::{
-    bad_input,
+    base::{
+        exit::{self, bad_input},
+        files, machine, progress, text,
+    },
     cell::workspace::Workspace,
+    dispatch::slurm::{self, Submission},
     engine::Choice,
-    exit, files,
+    history::History,
+    model::results::{CellResult, Results, Status},
+    parts::store::clean,
     plan::{Cell, Selection},
-    progress,
-    report::History,
-    results::{CellResult, Results, Status},
-    slurm::{self, Submission},
-    store::clean,
     sweep::{self, Options, container::Container, session::Session},
-    text,
 };
 
-pub async fn build(common: &Common, args: args::Build) -> Result<u8> {
+pub async fn build(common: &Common, args: args::BuildArgs) -> Result<u8> {
     run(common, args.run, Options::default()).await
 }
 
-pub async fn test(common: &Common, args: args::Test) -> Result<u8> {
+pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
     run(
         common,
         args.run,
@@ -153,7 +153,7 @@ async fn run(common: &Common, args: args::Run, options: Options) -> Result<u8> {
     if let Some(limit) = limit {
         // This run's own parts can go too, once it lets go of them.
         drop(session);
-        crate::store::Store::open()?.shrink_to(limit)?;
+        crate::parts::store::Store::open()?.shrink_to(limit)?;
     }
     Ok(match args.comparison.exit_code(&outcome.results, baseline.as_ref()) {
         exit::INCOMPLETE if outcome.has_bad_input => exit::BAD_INPUT,
@@ -186,7 +186,7 @@ pub async fn shell(common: &Common, args: args::Shell) -> Result<u8> {
         cell: &locked,
         parts: &parts,
         workspace: &mut workspace,
-        jobs: crate::cores(),
+        jobs: machine::cores(),
     };
     container.reset().await?;
     let command = match args.command.as_slice() {

@@ -11,13 +11,15 @@ use super::{
     running::{begin, cancel_on_signal},
 };
 use crate::{
-    bad_input,
+    base::{
+        exit::{self, bad_input},
+        progress,
+    },
     config::Matrix,
-    exit,
+    history::History,
+    model::results::{CellResult, Results, Status},
     plan::{Cell, Selection},
-    progress,
-    report::{self, History},
-    results::{CellResult, Results, Status},
+    report,
     sweep::{self, Options, deliver::Deliveries, outcome::Stop, session::Session},
 };
 

@@ -2,13 +2,15 @@
 
 use itertools::Itertools;
 
-use super::{
-    axis::{Axis, NONE, Value},
-    file::AxisValues,
-    problems::{Problems, choices},
-    shapes::key_name,
+use super::{file::AxisValues, problems::Problems};
+use crate::{
+    base::{
+        mistake::choices,
+        text::key_name,
+        version::{Range, Version},
+    },
+    model::axis::{Axis, NONE, Value},
 };
-use crate::version::{Range, Version};
 
 /// Every axis must match, each by any one of its patterns.
 #[derive(Clone, Debug, Default)]
@@ -72,7 +74,7 @@ impl Condition {
             }
             seen.push(name.clone());
             let is_glibc = in_use.is_none() && name == "glibc";
-            let axis = if is_glibc { Ok(Axis::Os) } else { Axis::parse(&key.text) };
+            let axis = if is_glibc { Ok(Axis::Os) } else { super::parse_axis(&key.text) };
             let Some(axis) = problems.check(key.at, axis) else { continue };
             let on_axis =
                 in_use.map(|values| values.iter().filter(|value| value.axis == axis).collect_vec());

@@ -1,12 +1,11 @@
 //! Reads matrix.yaml, and reports all of its mistakes at once.
 
-pub mod arch;
-pub mod axis;
 pub mod condition;
 mod file;
 mod problems;
 pub mod product;
 pub mod rule;
+pub mod selector;
 pub mod settings;
 mod shapes;
 mod yaml;
@@ -15,23 +14,28 @@ use std::{
     collections::BTreeMap,
     io::{ErrorKind, Read},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-pub use self::problems::choices;
 use self::{
-    axis::{Axis, Value},
     condition::Condition,
     file::MatrixFile,
     problems::{Problems, Span},
     product::{OwnParts, Product},
     rule::Rule,
+    selector::Selector,
     settings::Settings,
 };
-use crate::{bad_input, plan::Selector};
+use crate::{
+    base::{
+        exit::bad_input,
+        mistake::{Mistake, choices},
+    },
+    model::axis::{Axis, Value, unknown_os},
+};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -163,7 +167,7 @@ impl Matrix {
             if settings.image.is_none()
                 && !overrides.iter().any(|(when, over)| over.image.is_some() && names_it(when))
             {
-                problems.check::<()>(at, Err(axis::unknown_os(&os.text)));
+                problems.check::<()>(at, Err(unknown_os(&os.text)));
             }
         }
         let mut sets = BTreeMap::new();
@@ -225,4 +229,9 @@ fn check_selector(text: &str, at: Span, in_use: &[&Value], problems: &mut Proble
         let words = in_use.iter().filter(|value| !value.is_none()).map(|value| value.word.as_str());
         problems.add(at, format!("no cell has `{word}`"), choices(word, &words.collect_vec()));
     }
+}
+
+fn parse_axis(key: &str) -> Result<Axis, Mistake> {
+    static KEYS: LazyLock<serde_json::Value> = LazyLock::new(|| json_schema()["properties"].take());
+    Axis::parse(key, |name| KEYS.get(name).is_some())
 }

@@ -6,16 +6,24 @@ use std::{
     sync::Arc,
 };
 
+use anyhow::Result;
 use itertools::Itertools;
 use url::Url;
 
 use super::{
-    axis::{self, Axis, NONE, Value},
     file::{MatrixFile, WrittenPart},
-    problems::{Mistake, Problems, Span, mistake},
-    settings::local_path,
+    problems::{Problems, Span},
 };
-use crate::facts;
+use crate::{
+    base::{
+        files::local_path,
+        mistake::{Mistake, mistake},
+    },
+    model::{
+        axis::{self, Axis, NONE, Value},
+        facts,
+    },
+};
 
 const DEFAULT_OS: &str = "debian12";
 const MAX_AXES: usize = 32;
@@ -55,7 +63,7 @@ pub fn read(file: &MatrixFile, own: &OwnParts, problems: &mut Problems) -> Produ
     for written in file.matrix.iter() {
         let mut product = BTreeMap::new();
         for (key, typed_values) in &written.entries {
-            let Some(axis) = problems.check(key.at, Axis::parse(&key.text)) else { continue };
+            let Some(axis) = problems.check(key.at, super::parse_axis(&key.text)) else { continue };
             if typed_values.is_empty() {
                 problems.add(
                     key.at,
@@ -181,7 +189,7 @@ fn os_of_image(image: &str) -> String {
 pub fn read_own_parts(file: &MatrixFile, folder: &Path, problems: &mut Problems) -> OwnParts {
     let mut parts = OwnParts::new();
     for (key, by_value) in &file.parts.entries {
-        let Some(axis) = problems.check(key.at, Axis::parse(&key.text)) else { continue };
+        let Some(axis) = problems.check(key.at, super::parse_axis(&key.text)) else { continue };
         for (value, written) in &by_value.entries {
             let part = problems.check(value.at, own_part(written, folder));
             parts.extend(part.map(|part| ((axis.clone(), axis.normalise(&value.text)), part)));
@@ -201,7 +209,7 @@ fn own_part(written: &WrittenPart, folder: &Path) -> Result<OwnPart, Mistake> {
                 )
             })?;
             let sha256 = sha256.text.trim().to_lowercase().trim_start_matches("sha256:").to_owned();
-            if !crate::lock::is_sha256(&sha256) {
+            if !crate::model::pins::is_sha256(&sha256) {
                 return Err(mistake(
                     "this part's sha256 is not 64 hexadecimal digits",
                     "`sha256sum FILE` prints it",

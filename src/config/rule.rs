@@ -5,13 +5,13 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 
 use super::{
-    axis::Axis,
     condition::Condition,
     file::WrittenRule,
-    problems::{Problems, choices},
+    problems::Problems,
     shapes::{self, List},
     yaml,
 };
+use crate::{base::mistake::choices, model::axis::Axis};
 
 /// Rules that follow from the tables in `data/releases.yaml`.
 pub const GCC_TOO_NEW: &str = "gcc-too-new";

@@ -7,18 +7,28 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Result;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 use serde::Serialize;
 
 use super::{
-    arch::Arch,
-    axis::{Axis, Value},
     file::WrittenSettings,
-    problems::{Mistake, Problems, choices, mistake},
+    problems::Problems,
     shapes::{List, Text},
 };
-use crate::{sources::conda, text};
+use crate::{
+    base::{
+        files::local_path,
+        mistake::{Mistake, choices, mistake},
+        text,
+    },
+    model::{
+        arch::Arch,
+        axis::{Axis, Value},
+        packaging::{axis_that_supplies, match_spec, package_name},
+    },
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
@@ -217,18 +227,6 @@ fn sample(text: &str) -> String {
     VARIABLE.replace_all(text, "1").into_owned()
 }
 
-/// The name at the start of a conda or pip requirement.
-pub fn package_name(spec: &str) -> &str {
-    let in_name =
-        |letter: char| letter.is_ascii_alphanumeric() || ['-', '_', '.'].contains(&letter);
-    spec.split(|letter| !in_name(letter)).next().unwrap_or(spec)
-}
-
-pub fn local_path(folder: &Path, typed: &str) -> PathBuf {
-    let home = typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
-    home.unwrap_or_else(|| folder.join(typed))
-}
-
 fn variable_name(name: &str) -> Result<String, Mistake> {
     let is_name = !name.starts_with(|first: char| first.is_ascii_digit())
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
@@ -259,12 +257,12 @@ fn pattern(typed: &str) -> Result<String, Mistake> {
 fn package(typed: &str) -> Result<String, Mistake> {
     let spec = typed.trim_start_matches("conda-forge::");
     let name = package_name(spec).to_lowercase();
-    if let Some(axis) = conda::axis_that_supplies(&name) {
+    if let Some(axis) = axis_that_supplies(&name) {
         let message = format!("`{name}` would replace the cell's own {}", axis.title());
         return Err(mistake(message, format!("remove it, and use the `{}` axis", axis.name())));
     }
     let spec = format!("{name}{}", &spec[name.len()..]);
-    match conda::match_spec(&sample(&spec)) {
+    match match_spec(&sample(&spec)) {
         Ok(_) if !spec.contains("::") => Ok(spec),
         _ => Err(mistake(
             format!("`{typed}` is not a conda-forge package"),
@@ -311,7 +309,7 @@ fn mount(folder: &Path, typed: &str) -> Result<(PathBuf, PathBuf), Mistake> {
         // A relative path means the same in the cell as it does beside the project.
         None => (local_path(folder, bare), PathBuf::from(bare)),
     };
-    if let Some(taken) = crate::cell::paths::taken_by_the_cell(&target) {
+    if let Some(taken) = crate::model::paths::taken_by_the_cell(&target) {
         let message =
             format!("a mount at {} would hide or change the cell's {taken}", target.display());
         return Err(mistake(

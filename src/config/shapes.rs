@@ -5,13 +5,18 @@
 
 use std::{borrow::Cow, collections::HashSet, ops::Deref};
 
+use anyhow::Result;
 use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use super::{
-    problems::{Problems, Span, choices},
-    yaml::{Node, Shape},
+    problems::{Problems, Span},
+    yaml::{Shape, YamlNode},
+};
+use crate::{
+    base::{mistake::choices, text::key_name},
+    model::axis::Axis,
 };
 
 /// A scalar as it was typed.
@@ -41,14 +46,12 @@ pub fn schema<T: JsonSchema>() -> Value {
 }
 
 /// Whatever does not fit is reported and left out.
-pub fn read<T: JsonSchema + DeserializeOwned>(node: &Node, problems: &mut Problems) -> Option<T> {
+pub fn read<T: JsonSchema + DeserializeOwned>(
+    node: &YamlNode,
+    problems: &mut Problems,
+) -> Option<T> {
     let fitted = fit(node, &schema::<T>(), "the file", problems)?;
     Some(T::deserialize(fitted).expect("what fits the schema fits the type"))
-}
-
-/// Keys are compared without regard to case, and `-` is `_`.
-pub fn key_name(text: &str) -> String {
-    text.trim().to_lowercase().replace(['-', ' '], "_")
 }
 
 fn allows(schema: &Value, kind: &str) -> bool {
@@ -56,7 +59,7 @@ fn allows(schema: &Value, kind: &str) -> bool {
     kinds == kind || kinds.as_array().is_some_and(|kinds| kinds.iter().any(|other| other == kind))
 }
 
-fn fit(node: &Node, schema: &Value, name: &str, problems: &mut Problems) -> Option<Value> {
+fn fit(node: &YamlNode, schema: &Value, name: &str, problems: &mut Problems) -> Option<Value> {
     if let Some(forms) = schema["anyOf"].as_array() {
         let is_list = matches!(node.shape, Shape::List(_));
         let form = forms.iter().find(|form| allows(form, "array") == is_list);
@@ -104,7 +107,7 @@ fn fit(node: &Node, schema: &Value, name: &str, problems: &mut Problems) -> Opti
 
 fn fit_map(
     at: Span,
-    entries: &[(Node, Node)],
+    entries: &[(YamlNode, YamlNode)],
     schema: &Value,
     name: &str,
     problems: &mut Problems,
@@ -133,7 +136,7 @@ fn fit_map(
             }
         } else if !field.starts_with("x_") && !field.starts_with('.') {
             let known = schema["properties"].as_object().into_iter().flat_map(Map::keys);
-            let help = match super::axis::Axis::standard(&field) {
+            let help = match Axis::standard(&field) {
                 Some(_) => format!("{quoted} is an axis: indent it under `matrix:`"),
                 None => choices(&field, &known.map(String::as_str).collect::<Vec<_>>()),
             };

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use anyhow::Result;
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned};
 
@@ -12,7 +13,7 @@ const MAX_DEPTH: usize = 32;
 const MAX_EVENTS: usize = 100_000;
 
 #[derive(Debug)]
-pub struct Node {
+pub struct YamlNode {
     pub at: Span,
     pub shape: Shape,
 }
@@ -21,11 +22,11 @@ pub struct Node {
 pub enum Shape {
     Null,
     Text(String),
-    List(Vec<Node>),
-    Map(Vec<(Node, Node)>),
+    List(Vec<YamlNode>),
+    Map(Vec<(YamlNode, YamlNode)>),
 }
 
-pub fn parse(source: &str, problems: &mut Problems) -> Option<Node> {
+pub fn parse(source: &str, problems: &mut Problems) -> Option<YamlNode> {
     let options = serde_saphyr::options! {
         // Reported later, together with the file's other mistakes.
         duplicate_keys: DuplicateKeyPolicy::LastWins,
@@ -59,7 +60,7 @@ fn span(location: Location) -> Span {
     Span(start, start + location.span().byte_len().unwrap_or(0) as usize)
 }
 
-fn node(raw: Spanned<Raw>, source: &str) -> Node {
+fn node(raw: Spanned<Raw>, source: &str) -> YamlNode {
     let at = span(raw.defined);
     let typed = || source.get(at.0..at.1).unwrap_or_default().to_owned();
     let shape = match raw.value {
@@ -72,7 +73,7 @@ fn node(raw: Spanned<Raw>, source: &str) -> Node {
             Shape::Map(entries.into_iter().map(entry).collect())
         }
     };
-    Node { at, shape }
+    YamlNode { at, shape }
 }
 
 enum Raw {

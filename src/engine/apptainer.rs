@@ -11,7 +11,11 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use tokio::process::Command;
 
 use super::{Launch, Mount, failed_with, install_variables};
-use crate::{cell::paths, files, memo::Memo, part::Request, provider::Provider, store::Ready};
+use crate::{
+    base::{files, memo::Memo},
+    model::{paths, request::Request},
+    parts::{provider::Provider, store::Ready},
+};
 
 /// The release line that the flags below were checked against.
 const FETCHED_VERSION: &str = "1.4";
@@ -172,7 +176,7 @@ impl Apptainer {
                 "that needs user namespaces even with a setuid Apptainer, and making one failed ({fault})"
             );
         }
-        let tree = crate::store::tree::Tree::create(root)?;
+        let tree = crate::parts::store::tree::Tree::create(root)?;
         for folder in ["proc", "sys", "dev", "tmp", "var/tmp", "root"] {
             tree.folder(Path::new(folder))?;
         }

@@ -18,15 +18,11 @@ use tokio_util::sync::CancellationToken;
 
 use self::{apptainer::Apptainer, docker::Docker, nix::Nix};
 use crate::{
-    bad_input,
+    base::{exit::bad_input, machine, process, progress, templates},
     cell::{log::Log, script::Task},
-    facts::{self, MANAGERS},
-    part::Part,
-    process, progress,
-    provider::Provider,
-    store::Ready,
+    model::facts::{self, MANAGERS},
+    parts::{part::Part, provider::Provider, store::Ready},
     sweep::session::LockedCell,
-    templates,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -287,23 +283,16 @@ fn exit_code(status: std::process::ExitStatus) -> i32 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
-/// The machine's CA bundle.
-pub fn ca_bundle() -> Option<&'static Path> {
-    static FOUND: std::sync::LazyLock<Option<PathBuf>> =
-        std::sync::LazyLock::new(|| openssl_probe::probe().cert_file?.canonicalize().ok());
-    FOUND.as_deref()
-}
-
 /// Where a package manager in an image finds this machine's CA bundle.
 const INSTALL_CA_BUNDLE: &str = "/.matrix-ca.crt";
 
 /// The variables for a package manager: the proxies, and the CA bundle, which this puts in `root`.
 fn install_variables(root: &Path) -> Result<Vec<(String, String)>> {
     let mut variables = crate::cell::environment::proxies();
-    if let Some(bundle) = ca_bundle() {
+    if let Some(bundle) = machine::ca_bundle() {
         let copy = root.join(INSTALL_CA_BUNDLE.trim_start_matches('/'));
-        crate::files::remove(&copy)?;
-        crate::files::copy(bundle, &copy)?;
+        crate::base::files::remove(&copy)?;
+        crate::base::files::copy(bundle, &copy)?;
         variables.extend(
             ["SSL_CERT_FILE", "CURL_CA_BUNDLE"]
                 .map(|name| (name.to_owned(), INSTALL_CA_BUNDLE.to_owned())),

@@ -1,11 +1,10 @@
 //! The shape of `data/causes.yaml`, whose opening comment explains each key.
 
-use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
 
-use super::pattern::Pattern;
+use super::pattern::LinePattern;
 
 pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("../../data/causes.yaml"))
@@ -17,48 +16,48 @@ pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
 pub struct Catalogue {
     pub terms: BTreeMap<String, String>,
     pub common: String,
-    pub ignored: Vec<Pattern>,
+    pub ignored: Vec<LinePattern>,
     pub harmless: Harmless,
-    pub recovered: Rule,
-    pub ordinary: Vec<Rule>,
-    pub causes: Vec<Cause>,
+    pub recovered: LogRule,
+    pub ordinary: Vec<LogRule>,
+    pub causes: Vec<CauseEntry>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Harmless {
-    pub before: Vec<Pattern>,
-    pub anywhere: Vec<Pattern>,
-    pub near: Vec<Pattern>,
-    pub next_line: Pattern,
-    pub unless: Pattern,
+    pub before: Vec<LinePattern>,
+    pub anywhere: Vec<LinePattern>,
+    pub near: Vec<LinePattern>,
+    pub next_line: LinePattern,
+    pub unless: LinePattern,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Cause {
+pub struct CauseEntry {
     pub id: String,
     pub when: String,
     pub advice: String,
     #[serde(default)]
     pub machine: bool,
-    pub leads_to: Option<Pattern>,
+    pub leads_to: Option<LinePattern>,
     #[serde(default)]
-    pub rules: Vec<Rule>,
+    pub rules: Vec<LogRule>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Rule {
+pub struct LogRule {
     #[serde(rename = "match")]
-    pub patterns: Vec<Pattern>,
+    pub patterns: Vec<LinePattern>,
     #[serde(default)]
     pub weight: Weight,
-    pub unless: Option<Pattern>,
-    pub near: Option<Pattern>,
-    pub not_near: Option<Pattern>,
+    pub unless: Option<LinePattern>,
+    pub near: Option<LinePattern>,
+    pub not_near: Option<LinePattern>,
     pub within: Option<usize>,
-    pub leads_to: Option<Pattern>,
+    pub leads_to: Option<LinePattern>,
     pub advice: Option<String>,
 }
 
@@ -72,7 +71,7 @@ pub enum Weight {
 }
 
 impl Catalogue {
-    pub fn cause(&self, id: &str) -> Option<&Cause> {
+    pub fn cause(&self, id: &str) -> Option<&CauseEntry> {
         self.causes.iter().find(|cause| cause.id == id)
     }
 }

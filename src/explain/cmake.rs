@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::window::View;
+use super::window::Stretch;
 
 /// CMake starts a new line when the next word would pass about this column.
 const WRAP_COLUMN: usize = 76;
@@ -14,7 +14,7 @@ pub struct Message {
 }
 
 /// Reads the message under `header`, a line whose first `stamp` bytes the log's writer added.
-pub fn message(view: &View, header: &Range<usize>, stamp: usize) -> Message {
+pub fn message(view: &Stretch, header: &Range<usize>, stamp: usize) -> Message {
     let mut paragraphs: Vec<(usize, Vec<u8>)> = Vec::new();
     let mut end = header.end;
     let mut last_width = 0;

@@ -1,14 +1,12 @@
 //! The prefilter: plain strings that a pattern cannot match without, and one search for them all.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::{cmp::Reverse, collections::BTreeMap, ops::Range};
 
-use aho_corasick::Anchored;
-use aho_corasick::automaton::Automaton;
-use aho_corasick::dfa::DFA;
-use regex_syntax::hir::literal::{Extractor, Seq};
-use regex_syntax::hir::{Hir, HirKind};
+use aho_corasick::{Anchored, automaton::Automaton, dfa::DFA};
+use regex_syntax::hir::{
+    Hir, HirKind,
+    literal::{Extractor, Seq},
+};
 
 use super::catalogue::CATALOGUE;
 

@@ -12,7 +12,7 @@ use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
 
-use catalogue::CATALOGUE;
+use self::catalogue::CATALOGUE;
 
 /// Why a log failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,32 +1,33 @@
 //! The catalogue's regular expressions, each compiled only when a log comes close to matching it.
 
-use std::ops::Range;
-use std::sync::OnceLock;
+use std::{ops::Range, sync::OnceLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::catalogue::CATALOGUE;
-use super::keywords::{Keyword, required};
+use super::{
+    catalogue::CATALOGUE,
+    keywords::{Keyword, required},
+};
 
 /// What `"` stands for: any quotation mark, be it curly, escaped or garbled.
 const QUOTE: &str = r#"(?:['"`?\\\x80-\xff]{1,8}|\\u201[89]|&quot;|&#x27;|&#39;)"#;
 
 #[derive(Deserialize)]
 #[serde(from = "String")]
-pub struct Pattern {
+pub struct LinePattern {
     source: String,
     compiled: OnceLock<Regex>,
 }
 
-impl From<String> for Pattern {
+impl From<String> for LinePattern {
     fn from(source: String) -> Self {
         let compiled = OnceLock::new();
         Self { source, compiled }
     }
 }
 
-impl Pattern {
+impl LinePattern {
     pub fn find(&self, text: &[u8]) -> Option<Range<usize>> {
         let regex = self.regex();
         // Saying no is cheaper without asking where.
@@ -70,6 +71,6 @@ impl Pattern {
     }
 }
 
-pub fn any_match(patterns: &[Pattern], text: &[u8]) -> bool {
+pub fn any_match(patterns: &[LinePattern], text: &[u8]) -> bool {
     patterns.iter().any(|pattern| pattern.is_match(text))
 }

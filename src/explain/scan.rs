@@ -1,15 +1,16 @@
 //! Finds the lines that hold a keyword of the catalogue, and works out what each one says.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
 
-use super::catalogue::{CATALOGUE, Cause, Rule, Weight};
-use super::keywords::{Hit, Keyword, Keywords};
-use super::pattern::{Pattern, any_match};
-use super::verdict::Verdict;
-use super::window::{REACH, View};
-use super::{Finding, cmake};
+use super::{
+    Finding,
+    catalogue::{CATALOGUE, CauseEntry, LogRule, Weight},
+    cmake,
+    keywords::{Hit, Keyword, Keywords},
+    pattern::{LinePattern, any_match},
+    verdict::Weighing,
+    window::{REACH, Stretch},
+};
 
 const CONTEXT_LINES: usize = 8;
 const PROBE_LINES: usize = 3;
@@ -18,9 +19,9 @@ const SHOWN_BYTES: usize = 400;
 #[derive(Clone, Copy)]
 enum Meaning {
     CMake { is_warning: bool },
-    Fault(&'static Cause, &'static Rule, &'static Pattern),
-    Recovered(&'static Pattern),
-    Ordinary(&'static Rule, &'static Pattern),
+    Fault(&'static CauseEntry, &'static LogRule, &'static LinePattern),
+    Recovered(&'static LinePattern),
+    Ordinary(&'static LogRule, &'static LinePattern),
 }
 
 impl Meaning {
@@ -55,20 +56,20 @@ static KEYWORDS: LazyLock<Keywords> =
 
 /// A line of the log, or a paragraph that was wrapped over several.
 struct Line<'a> {
-    view: &'a View<'a>,
+    view: &'a Stretch<'a>,
     place: Range<usize>,
     text: &'a [u8],
 }
 
 #[derive(Default)]
 pub struct Scanner {
-    verdict: Verdict,
+    verdict: Weighing,
     /// The end of the last CMake message, and whether it was a warning.
     message: (u64, bool),
 }
 
 impl Scanner {
-    pub fn scan(&mut self, view: &View) {
+    pub fn scan(&mut self, view: &Stretch) {
         // A line is judged with all of its keywords, even those outside the fresh part.
         let Range { start, end } = view.fresh;
         let reach = start.saturating_sub(REACH)..view.text.len().min(end + REACH);
@@ -155,11 +156,11 @@ impl Scanner {
 }
 
 impl Line<'_> {
-    fn matches(&self, rule: &Rule, pattern: &Pattern) -> Option<Range<usize>> {
+    fn matches(&self, rule: &LogRule, pattern: &LinePattern) -> Option<Range<usize>> {
         let found = pattern.find(self.text)?;
         let lines = rule.within.unwrap_or(CONTEXT_LINES);
-        let here = |pattern: &Pattern| pattern.is_match(self.text);
-        let nearby = |pattern: &Pattern| pattern.is_match(self.view.around(&self.place, lines));
+        let here = |pattern: &LinePattern| pattern.is_match(self.text);
+        let nearby = |pattern: &LinePattern| pattern.is_match(self.view.around(&self.place, lines));
         let holds = !rule.unless.as_ref().is_some_and(here)
             && rule.near.as_ref().is_none_or(nearby)
             && !rule.not_near.as_ref().is_some_and(nearby);
@@ -181,7 +182,7 @@ impl Line<'_> {
             || any_match(&signs.near, self.view.around(&self.place, PROBE_LINES))
     }
 
-    fn finding(&self, cause: &Cause, rule: &Rule, found: &Range<usize>) -> Finding {
+    fn finding(&self, cause: &CauseEntry, rule: &LogRule, found: &Range<usize>) -> Finding {
         let length = self.text.len();
         let start = found.start.saturating_sub(SHOWN_BYTES / 2);
         let start = start.min(length.saturating_sub(SHOWN_BYTES));

@@ -1,41 +1,43 @@
 //! Picks the root cause among everything that a log says.
 
-use super::Finding;
-use super::catalogue::{CATALOGUE, Cause, Rule, Weight};
+use super::{
+    Finding,
+    catalogue::{CATALOGUE, CauseEntry, LogRule, Weight},
+};
 
 #[derive(Clone)]
-struct Evidence {
-    cause: &'static Cause,
-    rule: &'static Rule,
+struct Clue {
+    cause: &'static CauseEntry,
+    rule: &'static LogRule,
     finding: Finding,
 }
 
 #[derive(Default)]
-pub struct Verdict {
+pub struct Weighing {
     /// The first error: what follows is its consequence.
-    error: Option<Evidence>,
+    error: Option<Clue>,
     /// The first symptom, for want of an error.
-    symptom: Option<Evidence>,
+    symptom: Option<Clue>,
     /// The first warning of each rule.
-    warnings: Vec<Evidence>,
+    warnings: Vec<Clue>,
     /// The weightiest failure that has no cause of its own.
     failure: Option<Weight>,
 }
 
-impl Verdict {
+impl Weighing {
     pub fn is_settled(&self) -> bool {
         self.error.is_some()
     }
 
     pub fn fault(
         &mut self,
-        cause: &'static Cause,
-        rule: &'static Rule,
+        cause: &'static CauseEntry,
+        rule: &'static LogRule,
         weight: Weight,
         line: &[u8],
         finding: impl FnOnce() -> Finding,
     ) {
-        let evidence = || Evidence { cause, rule, finding: finding() };
+        let evidence = || Clue { cause, rule, finding: finding() };
         if weight == Weight::Warning {
             return self.warn(rule, evidence);
         }
@@ -70,15 +72,15 @@ impl Verdict {
         root.map(|evidence| evidence.finding.clone())
     }
 
-    fn warn(&mut self, rule: &Rule, evidence: impl FnOnce() -> Evidence) {
-        let is_new = |seen: &Evidence| !std::ptr::eq(seen.rule, rule);
+    fn warn(&mut self, rule: &LogRule, evidence: impl FnOnce() -> Clue) {
+        let is_new = |seen: &Clue| !std::ptr::eq(seen.rule, rule);
         if self.warnings.iter().all(is_new) {
             self.warnings.push(evidence());
         }
     }
 
     /// The warning whose known consequence `line` is.
-    fn foretold(&self, line: &[u8]) -> Option<&Evidence> {
+    fn foretold(&self, line: &[u8]) -> Option<&Clue> {
         self.warnings_in_order().find(|warning| {
             let consequence = warning.rule.leads_to.as_ref();
             let consequence = consequence.or(warning.cause.leads_to.as_ref());
@@ -87,7 +89,7 @@ impl Verdict {
     }
 
     /// In the catalogue's order, which puts specific causes before general ones.
-    fn warnings_in_order(&self) -> impl Iterator<Item = &Evidence> {
+    fn warnings_in_order(&self) -> impl Iterator<Item = &Clue> {
         CATALOGUE.causes.iter().flat_map(|cause| {
             let warnings = self.warnings.iter();
             warnings.filter(move |warning| std::ptr::eq(warning.cause, cause))

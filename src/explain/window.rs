@@ -1,8 +1,10 @@
 //! A sliding window over a log, with its colour codes removed.
 
-use std::io::{self, Read};
-use std::ops::Range;
-use std::sync::LazyLock;
+use std::{
+    io::{self, Read},
+    ops::Range,
+    sync::LazyLock,
+};
 
 use memchr::{memchr_iter, memchr2, memrchr, memrchr2};
 use regex::bytes::{NoExpand, Regex};
@@ -39,7 +41,7 @@ pub struct Window<R> {
 }
 
 /// One position of the window.
-pub struct View<'a> {
+pub struct Stretch<'a> {
     pub text: &'a [u8],
     /// The part that no earlier view offered. The rest is context.
     pub fresh: Range<usize>,
@@ -60,7 +62,7 @@ impl<R: Read> Window<R> {
         }
     }
 
-    pub fn advance(&mut self) -> io::Result<Option<View<'_>>> {
+    pub fn advance(&mut self) -> io::Result<Option<Stretch<'_>>> {
         if self.ended {
             return Ok(None);
         }
@@ -73,7 +75,7 @@ impl<R: Read> Window<R> {
         self.fill()?;
         let ahead = if self.ended { 0 } else { MARGIN };
         self.searched = self.text.len().saturating_sub(ahead).max(start);
-        Ok(Some(View {
+        Ok(Some(Stretch {
             text: &self.text,
             fresh: start..self.searched,
             dropped_bytes: self.dropped_bytes,
@@ -93,7 +95,7 @@ impl<R: Read> Window<R> {
     }
 }
 
-impl View<'_> {
+impl Stretch<'_> {
     /// The line that holds `at`, as far as [`REACH`] goes. A lone carriage return ends one too.
     pub fn line(&self, at: usize) -> Range<usize> {
         let (from, to) = (at.saturating_sub(REACH), self.text.len().min(at + REACH));

@@ -1,11 +1,12 @@
 //! Static libraries.
 
 use anyhow::{Context, Result, ensure};
-use object::archive::{MAGIC, THIN_MAGIC};
-use object::read::archive::ArchiveFile;
+use object::{
+    archive::{MAGIC, THIN_MAGIC},
+    read::archive::ArchiveFile,
+};
 
-use super::Format;
-use super::findings::Findings;
+use super::{FileFormat, findings::Findings};
 
 const DAMAGED: &str = "the archive is cut off or damaged";
 
@@ -25,7 +26,7 @@ pub fn read(bytes: &[u8], found: &mut Findings) -> Result<()> {
         let member = member.context(DAMAGED)?;
         let data = member.data(bytes).context(DAMAGED)?;
         if let Some(format) =
-            Format::of(data).filter(|f| ![Format::Archive, Format::Zip].contains(f))
+            FileFormat::of(data).filter(|f| ![FileFormat::Archive, FileFormat::Zip].contains(f))
         {
             let name = || format!("in {}", String::from_utf8_lossy(member.name()));
             format.read(data, found).with_context(name)?;

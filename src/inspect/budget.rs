@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use anyhow::Result;
+
 /// Any input may unpack to this much...
 const ALLOWANCE: u64 = 256 << 20;
 /// ...and to this many times its own size on top.

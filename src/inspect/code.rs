@@ -1,7 +1,6 @@
 //! One piece of GPU code: a cubin or a PTX module.
 
-use std::fmt;
-use std::sync::LazyLock;
+use std::{fmt, sync::LazyLock};
 
 use regex::bytes::Regex;
 
@@ -47,12 +46,12 @@ impl fmt::Display for Arch {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
+pub enum CodeTarget {
     Sass(Arch),
     Ptx { arch: Arch, isa: (u16, u16) },
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for CodeTarget {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Sass(arch) => write!(f, "sm_{arch}"),
@@ -63,7 +62,7 @@ impl fmt::Display for Target {
 
 #[derive(Debug, PartialEq)]
 pub struct Code {
-    pub target: Target,
+    pub target: CodeTarget,
     pub has_kernel: bool,
     /// The toolkit's release, such as `12.6`.
     pub toolkit: Option<String>,

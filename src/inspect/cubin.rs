@@ -1,12 +1,16 @@
 //! Cubins: ELF files of GPU machine code.
 
 use anyhow::{Context, Result, ensure};
-use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, SectionHeader, Sym};
-use object::{Endianness, FileKind};
+use object::{
+    Endianness, FileKind,
+    elf::{self, FileHeader32, FileHeader64},
+    read::elf::{FileHeader, SectionHeader, Sym},
+};
 
-use super::code::{Arch, Code, Suffix, Target, toolkit_in_banner};
-use super::host;
+use super::{
+    code::{Arch, Code, CodeTarget, Suffix, toolkit_in_banner},
+    host,
+};
 
 /// In `st_other`: the function is a kernel.
 const STO_ENTRY: u8 = 0x10;
@@ -64,7 +68,7 @@ fn read_as<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Code> {
         false if family() => Suffix::Family,
         false => Suffix::None,
     };
-    Ok(Code { target: Target::Sass(Arch { number, suffix }), has_kernel, toolkit })
+    Ok(Code { target: CodeTarget::Sass(Arch { number, suffix }), has_kernel, toolkit })
 }
 
 /// Each record is a format, an attribute and 16 bits: a value, or the length of what follows.

@@ -1,7 +1,10 @@
 //! A report as the text that `matrix inspect` prints.
 
-use super::report::{CxxAbi, FileReport, Kind};
-use super::runs_on::{GpuRun, RunsOn, Way, predict};
+use super::runs_on::predict;
+use crate::model::{
+    file_report::{CxxAbi, FileReport, Kind},
+    runs_on::{GpuRun, RunsOn, Way},
+};
 
 /// What the file holds and needs, then where it should run. Ends with a newline.
 pub fn describe(report: &FileReport) -> String {
@@ -16,9 +19,9 @@ pub fn describe(report: &FileReport) -> String {
 }
 
 /// A label and its lines. Empty lines, and rows without any, are left out.
-type Row = (&'static str, Vec<String>);
+type Field = (&'static str, Vec<String>);
 
-fn table(rows: Vec<Row>, indent: &str) -> String {
+fn table(rows: Vec<Field>, indent: &str) -> String {
     const VALUE_COLUMN: usize = 18;
     let width = VALUE_COLUMN - indent.len();
     let mut text = String::new();
@@ -51,7 +54,7 @@ fn summary(report: &FileReport) -> String {
     format!("{kind} with {kernels}")
 }
 
-fn contents(report: &FileReport) -> Vec<Row> {
+fn contents(report: &FileReport) -> Vec<Field> {
     let list = |items: &[String]| vec![items.join(", ")];
     let named = |name: &str, versions: &[String]| -> Vec<String> {
         versions.iter().map(|v| format!("{name}{v}")).collect()
@@ -80,7 +83,7 @@ fn contents(report: &FileReport) -> Vec<Row> {
     ]
 }
 
-fn prediction(report: &FileReport, runs_on: &RunsOn) -> Vec<Row> {
+fn prediction(report: &FileReport, runs_on: &RunsOn) -> Vec<Field> {
     let gpus = |way| {
         let gpus = runs_on.gpus.iter().filter(|gpu| gpu.way == way);
         gpus.map(gpu_line).collect()

@@ -7,16 +7,20 @@ use anyhow::Result;
 use memchr::memmem;
 use rayon::prelude::*;
 
-use super::budget::TooLarge;
-use super::code::{Code, toolkit_in_banner};
-use super::fatbin::{self, Container};
-use super::findings::Findings;
-use super::{Format, cubin, ptx};
+use super::{
+    FileFormat,
+    budget::TooLarge,
+    code::{Code, toolkit_in_banner},
+    cubin,
+    fatbin::{self, Container},
+    findings::Findings,
+    ptx,
+};
 
-const MARKS: [(Format, &[u8]); 3] = [
-    (Format::Fatbin, fatbin::MAGIC),
-    (Format::Cubin, &object::elf::ELFMAG),
-    (Format::Ptx, ptx::VERSION),
+const MARKS: [(FileFormat, &[u8]); 3] = [
+    (FileFormat::Fatbin, fatbin::MAGIC),
+    (FileFormat::Cubin, &object::elf::ELFMAG),
+    (FileFormat::Ptx, ptx::VERSION),
 ];
 
 /// Small enough to stay in the cache from one mark's search to the next.
@@ -37,13 +41,13 @@ fn read_marks(data: &[u8], found: &mut Findings) -> Result<()> {
         }
         let rest = &data[start..];
         match format {
-            Format::Fatbin => read_up_to = start + read_fatbin(rest, found)?,
-            Format::Cubin if cubin::is_cubin(rest) => {
+            FileFormat::Fatbin => read_up_to = start + read_fatbin(rest, found)?,
+            FileFormat::Cubin if cubin::is_cubin(rest) => {
                 if let Ok(code) = cubin::read(rest) {
                     found.add(code);
                 }
             }
-            Format::Ptx => {
+            FileFormat::Ptx => {
                 let (code, length) = ptx::read_embedded(rest);
                 if let Some(code) = code {
                     let before = &data[start.saturating_sub(BANNER_REACH)..start];
@@ -70,7 +74,7 @@ fn read_fatbin(data: &[u8], found: &mut Findings) -> Result<usize> {
 }
 
 /// Every offset at which GPU code may start, in order.
-fn marks(data: &[u8]) -> Vec<(usize, Format)> {
+fn marks(data: &[u8]) -> Vec<(usize, FileFormat)> {
     let in_chunk = |index: usize| {
         let start = index * CHUNK;
         MARKS.iter().flat_map(move |&(format, mark)| {
@@ -93,7 +97,7 @@ mod tests {
         for start in CHUNK - 10..CHUNK + 2 {
             let mut data = vec![0; start];
             data.extend(ptx::VERSION);
-            assert!(marks(&data) == [(start, Format::Ptx)], "at {start}");
+            assert!(marks(&data) == [(start, FileFormat::Ptx)], "at {start}");
         }
     }
 }

@@ -4,10 +4,13 @@ use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 
-use super::budget::{Budget, TooLarge};
-use super::code::{Arch, Code, Suffix, Target};
-use super::findings::Findings;
-use super::{cubin, ptx};
+use super::{
+    budget::{Budget, TooLarge},
+    code::{Arch, Code, CodeTarget, Suffix},
+    cubin,
+    findings::Findings,
+    ptx,
+};
 
 pub const MAGIC: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
 
@@ -35,7 +38,7 @@ pub fn read_all(mut bytes: &[u8], found: &mut Findings) -> Result<()> {
 }
 
 pub struct Container<'a> {
-    entries: Vec<Entry<'a>>,
+    entries: Vec<FatbinEntry<'a>>,
     pub size: usize,
 }
 
@@ -51,7 +54,7 @@ impl<'a> Container<'a> {
         let mut body = bytes.get(header_size..)?.get(..body_size)?;
         let mut entries = Vec::new();
         while !body.is_empty() {
-            entries.push(Entry::take(&mut body)?);
+            entries.push(FatbinEntry::take(&mut body)?);
         }
         let size = header_size + body_size;
         Some(Self { entries, size })
@@ -59,10 +62,10 @@ impl<'a> Container<'a> {
 
     pub fn read(&self, found: &mut Findings) -> Result<()> {
         for entry in &self.entries {
-            let Entry { arch, isa, .. } = *entry;
+            let FatbinEntry { arch, isa, .. } = *entry;
             let target = match entry.kind {
-                KIND_CUBIN => Target::Sass(arch),
-                KIND_PTX => Target::Ptx { arch, isa },
+                KIND_CUBIN => CodeTarget::Sass(arch),
+                KIND_PTX => CodeTarget::Ptx { arch, isa },
                 KIND_LTO => {
                     found.report.lto.push(format!("lto_{arch}"));
                     continue;
@@ -80,7 +83,7 @@ impl<'a> Container<'a> {
     }
 }
 
-struct Entry<'a> {
+struct FatbinEntry<'a> {
     kind: u16,
     arch: Arch,
     isa: (u16, u16),
@@ -89,7 +92,7 @@ struct Entry<'a> {
     unpacked_size: u64,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> FatbinEntry<'a> {
     /// Takes the first entry off `body`.
     fn take(body: &mut &'a [u8]) -> Option<Self> {
         let header_size = u32::from_le_bytes(field(body, 4)?);

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::budget::Budget;
-use super::code::{Code, Target};
-use super::report::{FileReport, Kind};
+use super::{
+    budget::Budget,
+    code::{Code, CodeTarget},
+};
+use crate::model::file_report::{FileReport, Kind};
 
 /// So much of a file's GPU code is read even where it can add no arch. An ordinary project is
 /// thus checked whole, and every toolkit in it is seen, while a huge library stays quick.
@@ -14,7 +16,7 @@ pub struct Findings<'a> {
     pub report: FileReport,
     pub budget: &'a Budget,
     /// The targets known to hold a kernel, each with the `in_data` of its finding.
-    with_kernels: HashSet<(Target, bool)>,
+    with_kernels: HashSet<(CodeTarget, bool)>,
     in_data: bool,
     bytes_read: u64,
 }
@@ -31,7 +33,7 @@ impl<'a> Findings<'a> {
     }
 
     /// Whether `size` bytes of code for `target` are worth reading.
-    pub fn wants(&mut self, target: Target, size: u64) -> bool {
+    pub fn wants(&mut self, target: CodeTarget, size: u64) -> bool {
         self.bytes_read = self.bytes_read.saturating_add(size);
         self.bytes_read <= READ_IN_FULL || !self.with_kernels.contains(&(target, self.in_data))
     }
@@ -65,8 +67,8 @@ impl<'a> Findings<'a> {
                 report.embedded.push(name.clone());
             }
             match target {
-                Target::Sass(_) => report.sass.push(name),
-                Target::Ptx { isa, .. } => {
+                CodeTarget::Sass(_) => report.sass.push(name),
+                CodeTarget::Ptx { isa, .. } => {
                     report.ptx.push(name);
                     report.ptx_isa.push(format!("{}.{}", isa.0, isa.1));
                 }

@@ -2,13 +2,14 @@
 
 use anyhow::{Context, Result, ensure};
 use memchr::memmem;
-use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, SectionTable};
-use object::{Endianness, FileKind};
+use object::{
+    Endianness, FileKind,
+    elf::{self, FileHeader32, FileHeader64},
+    read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, SectionTable},
+};
 
-use super::findings::Findings;
-use super::report::{CxxAbi, FileReport, Kind, keep_newest};
-use super::{embedded, fatbin};
+use super::{embedded, fatbin, findings::Findings};
+use crate::model::file_report::{CxxAbi, FileReport, Kind, keep_newest};
 
 const DAMAGED: &str = "the ELF file is cut off or damaged";
 
@@ -23,7 +24,7 @@ pub fn read(bytes: &[u8], found: &mut Findings) -> Result<Kind> {
 pub fn links(bytes: &[u8]) -> Result<FileReport> {
     let (header, endian, sections) = parse::<FileHeader64<Endianness>>(bytes).context(DAMAGED)?;
     let mut report = FileReport::default();
-    report.kind = Host { bytes, header, endian, sections }.read_needs(&mut report)?;
+    report.kind = HostFile { bytes, header, endian, sections }.read_needs(&mut report)?;
     Ok(report)
 }
 
@@ -51,7 +52,7 @@ fn read_as<Elf: FileHeader<Endian = Endianness>>(
     found: &mut Findings,
 ) -> Result<Kind> {
     let (header, endian, sections) = parse::<Elf>(bytes).context(DAMAGED)?;
-    let file = Host { bytes, header, endian, sections };
+    let file = HostFile { bytes, header, endian, sections };
     if ![elf::ET_REL, elf::ET_EXEC, elf::ET_DYN].contains(&header.e_type(endian)) {
         return Ok(Kind::Other);
     }
@@ -60,14 +61,14 @@ fn read_as<Elf: FileHeader<Endian = Endianness>>(
     Ok(kind)
 }
 
-struct Host<'a, Elf: FileHeader> {
+struct HostFile<'a, Elf: FileHeader> {
     bytes: &'a [u8],
     header: &'a Elf,
     endian: Endianness,
     sections: SectionTable<'a, Elf>,
 }
 
-impl<Elf: FileHeader<Endian = Endianness>> Host<'_, Elf> {
+impl<Elf: FileHeader<Endian = Endianness>> HostFile<'_, Elf> {
     fn read_gpu_code(&self, found: &mut Findings) -> Result<()> {
         let Self { bytes, endian, .. } = *self;
         if self.sections.is_empty() {

@@ -10,22 +10,21 @@ mod fatbin;
 mod findings;
 mod host;
 mod ptx;
-mod report;
 mod runs_on;
 mod wheel;
 
-use std::io::Read;
-use std::path::Path;
+use std::{io::Read, path::Path};
 
 use anyhow::{Context, Result};
 use memmap2::Mmap;
 
-use budget::Budget;
-pub use describe::describe;
-use findings::Findings;
-pub use host::links;
-pub use report::{CxxAbi, FileReport, Kind};
-pub use runs_on::{GpuRun, RunsOn, Way, predict, runs_on_gpu};
+use self::{budget::Budget, findings::Findings};
+pub use self::{
+    describe::describe,
+    host::links,
+    runs_on::{predict, runs_on_gpu},
+};
+use crate::model::file_report::{FileReport, Kind};
 
 /// Reads the file at `path`.
 ///
@@ -43,7 +42,7 @@ pub fn inspect_file(path: &Path) -> Result<FileReport> {
     // Pipes and some file systems cannot be mapped.
     let mut bytes = Vec::new();
     (&mut file).take(SNIFF_BYTES).read_to_end(&mut bytes)?;
-    if Format::of(&bytes).is_some() {
+    if FileFormat::of(&bytes).is_some() {
         file.read_to_end(&mut bytes)?;
     }
     inspect_bytes(&name, &bytes)
@@ -56,7 +55,7 @@ pub fn inspect_bytes(name: &str, bytes: &[u8]) -> Result<FileReport> {
 
 fn inspect_within(name: &str, bytes: &[u8], budget: &Budget) -> Result<FileReport> {
     let mut found = Findings::new(budget);
-    let kind = match Format::of(bytes) {
+    let kind = match FileFormat::of(bytes) {
         Some(format) => format.read(bytes, &mut found),
         None => Ok(Kind::Other),
     };
@@ -64,11 +63,11 @@ fn inspect_within(name: &str, bytes: &[u8], budget: &Budget) -> Result<FileRepor
     Ok(found.into_report(name, kind))
 }
 
-/// How much of a stream is enough for [`Format::of`]; PTX may open with a long licence.
+/// How much of a stream is enough for [`FileFormat::of`]; PTX may open with a long licence.
 const SNIFF_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Format {
+enum FileFormat {
     HostElf,
     Cubin,
     Archive,
@@ -77,7 +76,7 @@ enum Format {
     Ptx,
 }
 
-impl Format {
+impl FileFormat {
     fn of(start: &[u8]) -> Option<Self> {
         Some(match start {
             _ if cubin::is_cubin(start) => Self::Cubin,

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::code::{Arch, Code, Target, toolkit_in_banner};
+use super::code::{Arch, Code, CodeTarget, toolkit_in_banner};
 
 /// The directive with which every module starts.
 pub const VERSION: &[u8] = b".version";
@@ -20,9 +20,9 @@ pub fn read(text: &[u8]) -> Result<Code> {
     let mut has_kernel = false;
     loop {
         match tokens.next_kernel() {
-            Stop::Kernel => has_kernel = true,
-            Stop::End => break,
-            Stop::Unfinished => anyhow::bail!("PTX is cut off or damaged"),
+            PtxStop::Kernel => has_kernel = true,
+            PtxStop::End => break,
+            PtxStop::Unfinished => anyhow::bail!("PTX is cut off or damaged"),
         }
     }
     ensure!(
@@ -38,14 +38,14 @@ pub fn read_embedded(data: &[u8]) -> (Option<Code>, usize) {
     let mut tokens = Tokens::new(data);
     let code = tokens.header().map(|target| Code {
         target,
-        has_kernel: tokens.next_kernel() == Stop::Kernel,
+        has_kernel: tokens.next_kernel() == PtxStop::Kernel,
         toolkit: None,
     });
     (code, tokens.at)
 }
 
 #[derive(PartialEq)]
-enum Stop {
+enum PtxStop {
     Kernel,
     End,
     /// The text ends inside a function.
@@ -63,18 +63,18 @@ impl<'a> Tokens<'a> {
         Self { text, at: 0 }
     }
 
-    fn header(&mut self) -> Option<Target> {
+    fn header(&mut self) -> Option<CodeTarget> {
         let mut word = || str::from_utf8(self.next()?).ok();
         word().filter(|word| word.as_bytes() == VERSION)?;
         let (major, minor) = word()?.split_once('.')?;
         let isa = (major.parse().ok()?, minor.parse().ok()?);
         word().filter(|&word| word == ".target")?;
         let arch = Arch::parse(word()?)?;
-        Some(Target::Ptx { arch, isa })
+        Some(CodeTarget::Ptx { arch, isa })
     }
 
     /// Moves past the body of the next `.entry`. One that is only declared has no body.
-    fn next_kernel(&mut self) -> Stop {
+    fn next_kernel(&mut self) -> PtxStop {
         let mut depth = 0_usize;
         let (mut in_function, mut in_entry, mut in_pragma) = (false, false, false);
         while let Some(token) = self.next() {
@@ -84,9 +84,9 @@ impl<'a> Tokens<'a> {
                     break;
                 }
                 b"{" => depth += 1,
-                b"}" if depth == 1 && in_entry => return Stop::Kernel,
+                b"}" if depth == 1 && in_entry => return PtxStop::Kernel,
                 b"}" if depth == 1 => (depth, in_function) = (0, false),
-                b"}" if depth == 0 => return Stop::Unfinished,
+                b"}" if depth == 0 => return PtxStop::Unfinished,
                 b"}" => depth -= 1,
                 _ if depth > 0 => {}
                 b".entry" => (in_function, in_entry) = (true, true),
@@ -98,7 +98,7 @@ impl<'a> Tokens<'a> {
                 _ => {}
             }
         }
-        if depth > 0 || in_function { Stop::Unfinished } else { Stop::End }
+        if depth > 0 || in_function { PtxStop::Unfinished } else { PtxStop::End }
     }
 
     fn peek(&self) -> Option<u8> {

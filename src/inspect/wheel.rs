@@ -7,10 +7,8 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 use zip::ZipArchive;
 
-use super::budget::Budget;
-use super::findings::Findings;
-use super::report::{FileReport, Kind};
-use super::{Format, SNIFF_BYTES, inspect_within};
+use super::{FileFormat, SNIFF_BYTES, budget::Budget, findings::Findings, inspect_within};
+use crate::model::file_report::{FileReport, Kind};
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -52,7 +50,7 @@ fn read_member(zip: &mut Zip, index: usize, budget: &Budget) -> Result<Option<Fi
     budget.spend(size.min(SNIFF_BYTES))?;
     let sniffed = (&mut member).take(SNIFF_BYTES).read_to_end(&mut bytes);
     sniffed.with_context(failed)?;
-    if matches!(Format::of(&bytes), None | Some(Format::Zip)) {
+    if matches!(FileFormat::of(&bytes), None | Some(FileFormat::Zip)) {
         return Ok(None);
     }
 

@@ -15,14 +15,12 @@ use itertools::Itertools;
 
 pub use self::{
     output::{write_github, write_json, write_text},
-    rules::Verdict,
-    select::{Cover, Selection, Selector, Shard, pick},
+    rules::Ruling,
+    select::{Cover, Selection, Shard, pick},
 };
-use crate::config::{
-    Matrix,
-    axis::{Axis, Value},
-    product::default_gcc,
-    settings::Settings,
+use crate::{
+    config::{Matrix, product::default_gcc, settings::Settings},
+    model::axis::{Axis, Value},
 };
 
 #[derive(Clone, Debug)]
@@ -30,7 +28,7 @@ pub struct Cell {
     pub id: String,
     /// One for each of the matrix's axes, `none` included.
     pub values: Vec<Arc<Value>>,
-    pub verdict: Arc<Verdict>,
+    pub verdict: Arc<Ruling>,
     /// Still with variables, so that many cells can share them.
     shared_settings: Arc<Settings>,
 }
@@ -73,7 +71,7 @@ impl Cell {
 
 /// Every cell of the matrix, in the order of its products.
 pub fn cells(matrix: &Matrix) -> Vec<Cell> {
-    let unjudged = Arc::<Verdict>::default();
+    let unjudged = Arc::<Ruling>::default();
     let mut settings_by_overrides: HashMap<Vec<usize>, Arc<Settings>> = HashMap::new();
     let mut seen = HashSet::new();
     let mut cells = Vec::new();
@@ -114,7 +112,7 @@ pub fn cells(matrix: &Matrix) -> Vec<Cell> {
     let subjects = cells.iter().map(|cell| {
         (cell.values.as_slice(), cell.shared_settings.archs.as_deref().unwrap_or_default())
     });
-    let verdicts = rules::Judge::new(matrix).verdicts(subjects);
+    let verdicts = rules::RuleBook::new(matrix).verdicts(subjects);
     cells.iter_mut().zip(verdicts).for_each(|(cell, verdict)| cell.verdict = verdict);
     cells
 }

@@ -8,9 +8,11 @@ use serde_json::json;
 
 use super::Cell;
 use crate::{
-    bad_input,
-    config::arch::Arch,
-    text::{counted, printable},
+    base::{
+        exit::bad_input,
+        text::{counted, printable},
+    },
+    model::arch::Arch,
 };
 
 const GITHUB_MAX_JOBS: usize = 256;
@@ -42,7 +44,7 @@ pub fn write_text(cells: &[Cell], out: &mut impl Write) -> Result<()> {
 
 pub fn write_json(cells: &[Cell], out: &mut impl Write) -> Result<()> {
     #[derive(Serialize)]
-    struct Row<'a> {
+    struct JsonCell<'a> {
         id: &'a str,
         #[serde(serialize_with = "axes")]
         axes: &'a Cell,
@@ -61,7 +63,7 @@ pub fn write_json(cells: &[Cell], out: &mut impl Write) -> Result<()> {
     for (index, cell) in cells.iter().enumerate() {
         out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
         let verdict = &cell.verdict;
-        let row = Row {
+        let row = JsonCell {
             id: &cell.id,
             axes: cell,
             supported: cell.is_supported(),

@@ -7,19 +7,21 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::{
+    base::version::Version,
     config::{
         Matrix,
-        arch::Arch,
-        axis::{Axis, Value},
         product::default_gcc,
         rule::{self, Effect, Rule},
     },
-    facts::{self, RELEASES, SYSTEMS},
-    version::Version,
+    model::{
+        arch::Arch,
+        axis::{Axis, Value},
+        facts::{self, RELEASES, SYSTEMS},
+    },
 };
 
 #[derive(Debug, Default)]
-pub struct Verdict {
+pub struct Ruling {
     /// Why the cell is unsupported, if it is.
     pub reason: Option<String>,
     /// The ids of the rules that say so.
@@ -31,7 +33,7 @@ pub struct Verdict {
     pub gcc_is_too_new: bool,
 }
 
-pub struct Judge<'a> {
+pub struct RuleBook<'a> {
     rules: &'a [Rule],
     /// The positions of the values that any rule looks at.
     judged_axes: Vec<usize>,
@@ -42,7 +44,7 @@ pub struct Judge<'a> {
 
 /// A rule that applies. Putting it into words costs more than finding it, so that comes later.
 #[derive(Clone, Copy)]
-enum Hit<'a> {
+enum RuleHit<'a> {
     GccTooNew(&'a Version),
     GccTooOld(&'a Version),
     NoArch,
@@ -52,12 +54,12 @@ enum Hit<'a> {
 }
 
 #[derive(Clone)]
-struct Subject<'a> {
+struct RuleSubject<'a> {
     values: Vec<&'a Value>,
     archs: &'a [Arch],
 }
 
-impl<'a> Judge<'a> {
+impl<'a> RuleBook<'a> {
     pub fn new(matrix: &'a Matrix) -> Self {
         let in_a_rule = |axis: &Axis| {
             matrix.rules.iter().flat_map(|rule| &rule.when.0).any(|(other, _)| other == axis)
@@ -86,7 +88,7 @@ impl<'a> Judge<'a> {
     pub fn verdicts<'c>(
         &self,
         cells: impl Iterator<Item = (&'c [Arc<Value>], &'c [Arch])>,
-    ) -> Vec<Arc<Verdict>> {
+    ) -> Vec<Arc<Ruling>> {
         let mut subjects = IndexMap::new();
         let number = |(values, archs): (&'c [Arc<Value>], &'c [Arch])| {
             let judged = || self.judged_axes.iter().map(|index| values[*index].as_ref());
@@ -95,7 +97,7 @@ impl<'a> Judge<'a> {
                 archs,
             ));
             let number = subject.index();
-            subject.or_insert_with(|| Subject { values: judged().collect(), archs });
+            subject.or_insert_with(|| RuleSubject { values: judged().collect(), archs });
             number
         };
         let numbers = cells.map(number).collect_vec();
@@ -105,7 +107,7 @@ impl<'a> Judge<'a> {
         numbers.into_iter().map(|number| verdicts[number].clone()).collect()
     }
 
-    fn judge(&self, subject: &Subject) -> Verdict {
+    fn judge(&self, subject: &RuleSubject) -> Ruling {
         let (archs, dropped_archs): (Vec<_>, Vec<_>) =
             subject.archs.iter().partition(|arch| subject.compiles(**arch));
         let (blocking, harmless): (Vec<_>, Vec<_>) =
@@ -131,37 +133,37 @@ impl<'a> Judge<'a> {
                 None => faults,
             }
         });
-        Verdict {
+        Ruling {
             reason,
             rules: blocking.iter().filter_map(|hit| hit.id().map(str::to_owned)).collect(),
             notes,
             // With nothing left, trying means letting nvcc see them.
             archs: if archs.is_empty() { dropped_archs.clone() } else { archs },
             dropped_archs,
-            gcc_is_too_new: matches!(subject.gcc_hit(), Some(Hit::GccTooNew(_))),
+            gcc_is_too_new: matches!(subject.gcc_hit(), Some(RuleHit::GccTooNew(_))),
         }
     }
 
-    fn hits<'s>(&'s self, subject: &'s Subject) -> impl Iterator<Item = Hit<'s>> {
+    fn hits<'s>(&'s self, subject: &'s RuleSubject) -> impl Iterator<Item = RuleHit<'s>> {
         let with_effect = move |lifts: bool| {
             (self.rules.iter()).filter(move |rule| {
                 (rule.effect == Effect::Supported) == lifts && subject.meets(rule)
             })
         };
-        let tables = [Subject::gcc_hit, Subject::arch_hit, Subject::cudnn_hit];
+        let tables = [RuleSubject::gcc_hit, RuleSubject::arch_hit, RuleSubject::cudnn_hit];
         (tables.into_iter().filter_map(|table| table(subject)))
-            .chain(with_effect(false).map(Hit::Written))
+            .chain(with_effect(false).map(RuleHit::Written))
             .filter(move |hit| {
                 !with_effect(true).any(|lift| lift.id.is_none() || lift.id.as_deref() == hit.id())
             })
     }
 
     /// Changes one axis if that is enough, and otherwise CUDA together with its GCC.
-    fn nearest(&self, subject: &Subject, blocking: &[Hit]) -> Option<String> {
+    fn nearest(&self, subject: &RuleSubject, blocking: &[RuleHit]) -> Option<String> {
         let mut other = subject.clone();
-        let works = |other: &Subject| {
+        let works = |other: &RuleSubject| {
             !self.hits(other).any(|hit| match hit {
-                Hit::Written(rule) => rule.effect == Effect::Unsupported,
+                RuleHit::Written(rule) => rule.effect == Effect::Unsupported,
                 _ => true,
             })
         };
@@ -174,7 +176,8 @@ impl<'a> Judge<'a> {
         for ((axis, known), changes_gcc) in
             self.alternatives.iter().map(|choice| (choice, false)).chain(with_gcc)
         {
-            let mends = |hit: &Hit| hit.is_about(axis) || changes_gcc && hit.is_about(&Axis::Gcc);
+            let mends =
+                |hit: &RuleHit| hit.is_about(axis) || changes_gcc && hit.is_about(&Axis::Gcc);
             if !blocking.iter().all(mends) {
                 continue;
             }
@@ -204,7 +207,7 @@ impl<'a> Judge<'a> {
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> RuleSubject<'a> {
     fn value(&self, axis: &Axis) -> Option<&'a Value> {
         self.values.iter().copied().find(|value| value.axis == *axis)
     }
@@ -249,21 +252,21 @@ impl<'a> Subject<'a> {
         })
     }
 
-    fn gcc_hit(&self) -> Option<Hit<'static>> {
+    fn gcc_hit(&self) -> Option<RuleHit<'static>> {
         let cuda = facts::cuda(self.release(&Axis::Cuda)?)?;
         let gcc = self.nvcc_gcc()?.release.as_ref()?;
         if gcc.cmp_to_bound(&cuda.max_gcc).is_gt() {
-            return Some(Hit::GccTooNew(&cuda.max_gcc));
+            return Some(RuleHit::GccTooNew(&cuda.max_gcc));
         }
-        gcc.cmp_to_bound(&cuda.min_gcc).is_lt().then_some(Hit::GccTooOld(&cuda.min_gcc))
+        gcc.cmp_to_bound(&cuda.min_gcc).is_lt().then_some(RuleHit::GccTooOld(&cuda.min_gcc))
     }
 
-    fn arch_hit(&self) -> Option<Hit<'static>> {
+    fn arch_hit(&self) -> Option<RuleHit<'static>> {
         (!self.archs.is_empty() && !self.archs.iter().any(|arch| self.compiles(*arch)))
-            .then_some(Hit::NoArch)
+            .then_some(RuleHit::NoArch)
     }
 
-    fn cudnn_hit(&self) -> Option<Hit<'static>> {
+    fn cudnn_hit(&self) -> Option<RuleHit<'static>> {
         let cudnn = self.release(&Axis::Cudnn)?;
         let cuda = self.release(&Axis::Cuda).filter(|cuda| facts::cuda(cuda).is_some())?;
         let holds_it = |row: &&facts::Cudnn| match cudnn.parts() {
@@ -274,14 +277,14 @@ impl<'a> Subject<'a> {
         rows.peek()?;
         let builds = rows.filter(|row| row.cuda.iter().any(|line| cuda.starts_with(line)));
         let Some(lowest) = builds.map(|row| row.min_arch).min() else {
-            return Some(Hit::NoCudnnBuild);
+            return Some(RuleHit::NoCudnnBuild);
         };
         (self.archs.iter().any(|arch| arch.capability < lowest && self.compiles(*arch)))
-            .then_some(Hit::ArchsBelowCudnn(lowest))
+            .then_some(RuleHit::ArchsBelowCudnn(lowest))
     }
 }
 
-impl<'a> Hit<'a> {
+impl<'a> RuleHit<'a> {
     fn id(self) -> Option<&'a str> {
         match self {
             Self::GccTooNew(_) => Some(rule::GCC_TOO_NEW),
@@ -308,7 +311,7 @@ impl<'a> Hit<'a> {
         }
     }
 
-    fn blocks(self, subject: &Subject) -> bool {
+    fn blocks(self, subject: &RuleSubject) -> bool {
         match self {
             Self::ArchsBelowCudnn(lowest) => {
                 subject.archs.iter().all(|arch| arch.capability < lowest)
@@ -318,7 +321,7 @@ impl<'a> Hit<'a> {
         }
     }
 
-    fn describe(self, subject: &Subject) -> String {
+    fn describe(self, subject: &RuleSubject) -> String {
         let (cuda, cudnn) = (subject.title(&Axis::Cuda), || subject.title(&Axis::Cudnn));
         let gcc = subject.nvcc_gcc().map_or("", |gcc| &gcc.text);
         match self {

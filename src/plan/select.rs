@@ -8,13 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cell, cover};
 use crate::{
-    bad_input,
-    config::{Matrix, axis::Value, choices, condition::is_cut_of},
+    base::{exit::bad_input, mistake::choices},
+    config::{Matrix, selector::Selector},
 };
-
-/// Words of an id in any order, with versions cut at a dot.
-#[derive(Debug)]
-pub struct Selector(Vec<String>);
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Cover {
@@ -45,26 +41,6 @@ pub struct Selection {
     /// Take the Kth of N equal shares
     #[arg(long, value_name = "K/N")]
     pub shard: Option<Shard>,
-}
-
-impl Selector {
-    pub fn new(text: &str) -> Self {
-        let word = |word: &str| match word.strip_prefix("python") {
-            Some(version) if !version.starts_with('_') => format!("py{version}"),
-            _ => word.to_owned(),
-        };
-        Self(text.trim().to_lowercase().split('-').map(word).collect())
-    }
-
-    pub fn word_missing_from(
-        &self,
-        values: &[impl std::ops::Deref<Target = Value>],
-    ) -> Option<&str> {
-        let is_there = |word: &str| {
-            values.iter().any(|value| !word.is_empty() && is_cut_of(word, &value.word))
-        };
-        self.0.iter().map(String::as_str).find(|word| !is_there(word))
-    }
 }
 
 impl Selection {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use toml::{Table, Value};
 
-use crate::{bad_input, version::Version};
+use crate::base::{exit::bad_input, version::Version};
 
 /// A manifest that cannot be read is cargo's to complain of, in the cell.
 pub fn manifest(folder: &Path) -> Option<Table> {

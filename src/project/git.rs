@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use crate::{files, process, text};
+use crate::base::{files, process, text};
 
 #[derive(Debug)]
 pub struct Repository {

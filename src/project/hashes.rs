@@ -11,7 +11,7 @@ use std::{
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::base::files;
 
 /// A file that changed this recently could change again without its times showing it.
 const SETTLING_SECONDS: i64 = 2;

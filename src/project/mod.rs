@@ -21,7 +21,10 @@ use self::{
     git::Repository,
     hashes::{Content, Hashes, Stamp},
 };
-use crate::{bad_input, cell::paths, files, text};
+use crate::{
+    base::{exit::bad_input, files, text},
+    model::paths,
+};
 
 /// The folder for results and logs, beside matrix.yaml.
 pub const STATE_FOLDER: &str = ".matrix";

@@ -1,14 +1,15 @@
 //! The order of cells, and the axes that a set of cells spans.
 
+use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::{results::CellResult, version::Version};
+use crate::{base::version::Version, model::results::CellResult};
 
 pub const NONE: &str = "none";
 
 #[derive(Debug, Serialize)]
-pub struct Axis {
+pub struct VariedAxis {
     pub name: String,
     /// `none` first, then oldest first.
     pub values: Vec<String>,
@@ -40,9 +41,9 @@ fn value<'a>(cell: &'a CellResult, axis: &str) -> &'a str {
 pub struct Space<'a> {
     pub cells: &'a [CellResult],
     /// Those on which the cells differ.
-    pub axes: Vec<Axis>,
+    pub axes: Vec<VariedAxis>,
     /// Those with a single value.
-    pub fixed: Vec<Axis>,
+    pub fixed: Vec<VariedAxis>,
     /// One for each cell.
     pub points: Vec<Point>,
 }
@@ -52,21 +53,22 @@ impl<'a> Space<'a> {
         let axis = |name: &String| {
             let values = cells.iter().map(|cell| value(cell, name)).unique();
             let values = values.sorted_by_cached_key(|value| sort_key(value));
-            Axis { name: name.clone(), values: values.map(String::from).collect() }
+            VariedAxis { name: name.clone(), values: values.map(String::from).collect() }
         };
         let names = cells.iter().flat_map(|cell| cell.axes.keys()).unique();
         let (axes, fixed): (Vec<_>, Vec<_>) =
             names.map(axis).partition(|axis| axis.values.len() > 1);
         let point = |cell| {
-            let position =
-                |axis: &Axis| axis.values.iter().position(|known| known == value(cell, &axis.name));
+            let position = |axis: &VariedAxis| {
+                axis.values.iter().position(|known| known == value(cell, &axis.name))
+            };
             axes.iter().filter_map(position).collect()
         };
         Self { cells, points: cells.iter().map(point).collect(), axes, fixed }
     }
 }
 
-impl Axis {
+impl VariedAxis {
     /// The position of the oldest version, if all values but `none` are versions.
     pub fn first_version(&self) -> Option<usize> {
         let first = usize::from(self.values[0] == NONE);

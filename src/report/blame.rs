@@ -5,12 +5,11 @@ use serde::Serialize;
 
 use super::{
     axes::{Point, Space},
-    condition::{Condition, Evidence, sample},
-    status::{was_tested, works},
+    condition::{Support, Suspect, sample},
 };
 use crate::{
-    results::{CellResult, Stage, Status},
-    text::counted,
+    base::text::counted,
+    model::results::{CellResult, Stage, Status, was_tested, works},
 };
 
 const MOST_LINES: usize = 5;
@@ -80,7 +79,7 @@ fn blame_phase(space: &Space, phase: Phase, noun: &str) -> Vec<Blame> {
             .collect_vec()
     };
     let evidence =
-        Evidence { failing: points(Phase::failed_in), working: points(Phase::got_through) };
+        Support { failing: points(Phase::failed_in), working: points(Phase::got_through) };
     if evidence.working.is_empty() {
         let claim = match phase {
             Phase::Build => "no cell built, so no axis can be singled out",
@@ -89,7 +88,7 @@ fn blame_phase(space: &Space, phase: Phase, noun: &str) -> Vec<Blame> {
         return vec![Blame { claim: claim.into(), ..Blame::default() }];
     }
     let total = evidence.failing.len();
-    let line = |condition: &Condition| {
+    let line = |condition: &Suspect| {
         let covered =
             evidence.failing.iter().copied().filter(|point| condition.holds(point)).collect_vec();
         let is_shared = |axis: &usize| {
@@ -98,7 +97,7 @@ fn blame_phase(space: &Space, phase: Phase, noun: &str) -> Vec<Blame> {
                 && !covered.iter().any(differs)
                 && evidence.working.iter().any(differs)
         };
-        let shared = Condition::at(covered[0], (0..space.axes.len()).filter(is_shared));
+        let shared = Suspect::at(covered[0], (0..space.axes.len()).filter(is_shared));
         Blame {
             claim: match (covered.len(), total) {
                 (1, 1) => format!("the only {noun} has"),

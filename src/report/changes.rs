@@ -6,18 +6,15 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{
-    gpu_axis,
-    status::{fails, look, was_tested, works},
-};
-use crate::results::{CellResult, Results, Source, Status};
+use super::{gpu_axis, status::look};
+use crate::model::results::{CellResult, Results, Revision, Status, fails, was_tested, works};
 
 /// How many packages are named for one cell.
 const MOST_PACKAGES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum ChangeKind {
     Broke,
     Fixed,
     New,
@@ -26,7 +23,7 @@ pub enum Kind {
 /// Cells that changed in the same way.
 #[derive(Serialize)]
 pub struct Change<'a> {
-    pub kind: Kind,
+    pub kind: ChangeKind,
     /// Such as `passed → failed`.
     pub transition: String,
     /// What differs from the baseline. Empty for new cells.
@@ -74,7 +71,7 @@ pub fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Change<'a>> 
     for (cell, old) in pairs(results, baseline).filter(|(cell, _)| has_run(cell)) {
         let now = look(cell.status).word;
         let key = match old.filter(has_run) {
-            None => (Kind::New, now.to_owned(), Vec::new()),
+            None => (ChangeKind::New, now.to_owned(), Vec::new()),
             Some(old) => {
                 let Some(kind) = kind(old, cell) else {
                     continue;
@@ -113,17 +110,17 @@ pub fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Change<'a>> 
         .collect()
 }
 
-fn kind(old: &CellResult, new: &CellResult) -> Option<Kind> {
+fn kind(old: &CellResult, new: &CellResult) -> Option<ChangeKind> {
     // A build alone cannot show that a test was mended.
     let reaches_the_fault = new.status == Status::Passed || !was_tested(old.status, old.stage);
     if new.status == Status::Failed && old.status != Status::Failed {
-        Some(Kind::Broke)
+        Some(ChangeKind::Broke)
     } else {
-        (fails(old.status) && works(new.status) && reaches_the_fault).then_some(Kind::Fixed)
+        (fails(old.status) && works(new.status) && reaches_the_fault).then_some(ChangeKind::Fixed)
     }
 }
 
-fn source_change(old: &Source, new: &Source) -> Option<String> {
+fn source_change(old: &Revision, new: &Revision) -> Option<String> {
     match (&old.commit, &new.commit) {
         (Some(old), Some(new)) if old != new => Some(format!("commit {old:.10} → {new:.10}")),
         _ => (old.digest != new.digest).then(|| "the project's files".into()),

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BTreeSet};
 
 use itertools::Itertools;
 
-use super::axes::{Axis, Point};
+use super::axes::{Point, VariedAxis};
 
 /// A condition on more axes than this explains nothing.
 const MOST_TERMS: usize = 5;
@@ -13,9 +13,9 @@ const SEEDS: usize = 16;
 
 /// Terms that must all hold: an axis, and the values that it may have.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Condition(pub Vec<(usize, BTreeSet<usize>)>);
+pub struct Suspect(pub Vec<(usize, BTreeSet<usize>)>);
 
-pub struct Evidence<'a> {
+pub struct Support<'a> {
     pub failing: Vec<&'a Point>,
     pub working: Vec<&'a Point>,
 }
@@ -25,7 +25,7 @@ pub fn sample<T>(items: &[T]) -> impl Iterator<Item = &T> + Clone {
     items.iter().step_by(items.len().div_ceil(SEEDS).max(1))
 }
 
-impl Condition {
+impl Suspect {
     /// That `axes` have the values which they have at `point`.
     pub fn at(point: &Point, axes: impl IntoIterator<Item = usize>) -> Self {
         Self(axes.into_iter().map(|axis| (axis, BTreeSet::from([point[axis]]))).collect())
@@ -39,14 +39,14 @@ impl Condition {
         self.0.iter().map(|(axis, _)| *axis)
     }
 
-    pub fn describe(&self, axes: &[Axis]) -> String {
+    pub fn describe(&self, axes: &[VariedAxis]) -> String {
         self.0.iter().map(|(axis, values)| term(&axes[*axis], values)).join(" and ")
     }
 }
 
 /// A bound is used only where every value within it was seen to fail.
-fn term(axis: &Axis, chosen: &BTreeSet<usize>) -> String {
-    let Axis { name, values } = axis;
+fn term(axis: &VariedAxis, chosen: &BTreeSet<usize>) -> String {
+    let VariedAxis { name, values } = axis;
     let (low, high) = chosen.iter().copied().minmax().into_option().expect("a term has a value");
     let first =
         axis.first_version().filter(|&first| low >= first && high - low + 1 == chosen.len());
@@ -59,10 +59,10 @@ fn term(axis: &Axis, chosen: &BTreeSet<usize>) -> String {
     }
 }
 
-impl Evidence<'_> {
+impl Support<'_> {
     /// At most `limit` conditions, each accounting for as many of the remaining failures as it can.
-    pub fn conditions(&self, limit: usize) -> Vec<Condition> {
-        let mut found: Vec<Condition> = Vec::new();
+    pub fn conditions(&self, limit: usize) -> Vec<Suspect> {
+        let mut found: Vec<Suspect> = Vec::new();
         let mut left = self.failing.clone();
         while found.len() < limit {
             let candidates = sample(&left).flat_map(|seed| self.shortest_for(seed));
@@ -90,7 +90,7 @@ impl Evidence<'_> {
     }
 
     /// The ways to tell `seed` from every working cell by the fewest axes.
-    fn shortest_for(&self, seed: &Point) -> Vec<Condition> {
+    fn shortest_for(&self, seed: &Point) -> Vec<Suspect> {
         let differences = |point: &&Point| {
             seed.iter().zip(*point).map(|(ours, theirs)| ours != theirs).collect_vec()
         };
@@ -101,11 +101,11 @@ impl Evidence<'_> {
         let of_size =
             |size| (0..seed.len()).combinations(size).filter(separates).take(SEEDS).collect_vec();
         let shortest = (0..=MOST_TERMS).map(of_size).find(|ways| !ways.is_empty());
-        shortest.into_iter().flatten().map(|axes| Condition::at(seed, axes)).collect()
+        shortest.into_iter().flatten().map(|axes| Suspect::at(seed, axes)).collect()
     }
 
     /// Adds each value that brings in a failure and no working cell.
-    fn widen(&self, mut condition: Condition) -> Condition {
+    fn widen(&self, mut condition: Suspect) -> Suspect {
         loop {
             let before = condition.clone();
             for index in 0..condition.0.len() {

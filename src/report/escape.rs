@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::sort_cells;
 use crate::{
-    results::{CellResult, Results, Source},
-    text::printable,
+    base::text::printable,
+    model::results::{CellResult, Results, Revision},
 };
 
 /// Longer than any line that a person reads. Templates and linkers write far longer ones.
@@ -63,7 +63,7 @@ pub fn results(results: &Results) -> Results {
     results
 }
 
-fn source(source: &mut Source) {
+fn source(source: &mut Revision) {
     let optional = source.commit.iter_mut().chain(&mut source.description);
     optional.chain([&mut source.name]).for_each(clean);
 }

@@ -1,7 +1,7 @@
 //! The axis that a merge adds when its results come from several GPU models.
 
 use super::axes::NONE;
-use crate::results::CellResult;
+use crate::model::results::CellResult;
 
 /// The second is for a matrix that has a `gpu` axis of its own.
 const NAMES: [&str; 2] = ["gpu", "gpu_model"];

@@ -10,7 +10,7 @@ use super::{
     blame::Blame,
     status::{self, Look},
 };
-use crate::results::{CellResult, Status};
+use crate::model::results::{CellResult, Status};
 
 /// With more rows than this, the axes beyond the first two are folded into the squares.
 const MOST_ROWS: usize = 24;

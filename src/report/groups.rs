@@ -7,7 +7,7 @@ use super::{
     escape::log_end,
     status::{self, Look},
 };
-use crate::results::{CellResult, Status};
+use crate::model::results::{self, CellResult, Status};
 
 /// Bytes of a log shown with a group.
 const LOG_LIMIT: usize = 3000;
@@ -77,7 +77,7 @@ pub fn sections(cells: &[CellResult]) -> Vec<Section<'_>> {
 }
 
 fn has_news(cell: &CellResult) -> bool {
-    !status::works(cell.status) || cell.reason.is_some() || cell.cause.is_some()
+    !results::works(cell.status) || cell.reason.is_some() || cell.cause.is_some()
 }
 
 impl<'a> Group<'a> {

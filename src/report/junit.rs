@@ -7,7 +7,7 @@ use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{escape, status};
-use crate::results::{CellResult, Results, Status};
+use crate::model::results::{CellResult, Results, Status};
 
 pub fn render(results: &Results) -> Result<String> {
     let name =

@@ -7,15 +7,14 @@ use itertools::Itertools;
 
 use super::{gpu_axis, sort_cells};
 use crate::{
-    bad_input,
-    results::{CellResult, Results, Source, Stage, Status, VERSION},
-    text::printable,
+    base::{exit::bad_input, text::printable},
+    model::results::{CellResult, Results, Revision, Stage, Status, VERSION},
 };
 
 const FLAKY: &str = "another run of this cell, from the same files, passed";
 
 /// What one file says about one cell.
-struct Entry {
+struct Claim {
     /// Without the GPU axis.
     cell: CellResult,
     model: Option<String>,
@@ -23,7 +22,7 @@ struct Entry {
     reported: bool,
 }
 
-impl Entry {
+impl Claim {
     fn has_run(&self) -> bool {
         !matches!(self.cell.status, Status::NotRun | Status::Unsupported)
     }
@@ -50,7 +49,7 @@ pub fn merge(mut files: Vec<(String, Results)>) -> Result<Results> {
         .into_iter()
         .flat_map(|(_, results)| entries(results))
         .into_group_map_by(|entry| entry.cell.id.clone());
-    let models = |entries: &[Entry]| {
+    let models = |entries: &[Claim]| {
         entries
             .iter()
             .filter(|entry| entry.has_run())
@@ -69,7 +68,7 @@ pub fn merge(mut files: Vec<(String, Results)>) -> Result<Results> {
     Ok(merged)
 }
 
-fn common_source(files: &[(String, Results)]) -> Result<Source> {
+fn common_source(files: &[(String, Results)]) -> Result<Revision> {
     // A machine without git knows the files but not the commit.
     let (name, known) =
         files.iter().find(|(_, results)| results.source.commit.is_some()).unwrap_or(&files[0]);
@@ -112,7 +111,7 @@ fn common_pins(files: &[(String, Results)]) -> Result<BTreeMap<String, BTreeMap<
     Ok(pins.into_iter().map(|(part, (_, archives))| (part.clone(), archives.clone())).collect())
 }
 
-fn entries(results: Results) -> Vec<Entry> {
+fn entries(results: Results) -> Vec<Claim> {
     let axis = gpu_axis::find(&results.cells);
     // A cell that never reached the GPU still belongs to the run on that machine.
     let machine =
@@ -126,15 +125,15 @@ fn entries(results: Results) -> Vec<Entry> {
             cell.status = Status::NotRun;
             cell.reason.get_or_insert_with(|| "its shard is missing".into());
         }
-        Entry { cell, model, reported }
+        Claim { cell, model, reported }
     };
     let reported = results.cells.into_iter().map(|cell| (cell, true));
     reported.chain(results.other_shards.into_iter().map(|cell| (cell, false))).map(entry).collect()
 }
 
 /// The best result of one cell on each model. One from a machine without a GPU counts for all.
-fn choose(entries: &[Entry], run_per_model: bool) -> Vec<(Option<String>, CellResult)> {
-    let was_meant = |entry: &&Entry| run_per_model || entry.has_run();
+fn choose(entries: &[Claim], run_per_model: bool) -> Vec<(Option<String>, CellResult)> {
+    let was_meant = |entry: &&Claim| run_per_model || entry.has_run();
     let mut models: BTreeSet<_> = entries
         .iter()
         .filter(was_meant)

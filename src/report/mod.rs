@@ -8,9 +8,7 @@ mod escape;
 mod gpu_axis;
 mod grid;
 mod groups;
-mod history;
 mod junit;
-mod ledger;
 mod merge;
 mod page;
 mod status;
@@ -24,13 +22,9 @@ use itertools::Itertools;
 use minijinja::AutoEscape;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-pub use axes::sort_cells;
-pub use changes::regressions;
-pub use history::History;
-pub use merge::merge;
-
-use crate::{results::Results, templates};
-use view::View;
+use self::view::View;
+pub use self::{axes::sort_cells, changes::regressions, merge::merge};
+use crate::{base::templates, model::results::Results};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -99,6 +93,6 @@ pub fn render(
     environment.add_filter("pad", |text: &str, width: usize| {
         text.chars().pad_using(width, |_| ' ').collect::<String>()
     });
-    environment.add_filter("counted", crate::text::counted);
+    environment.add_filter("counted", crate::base::text::counted);
     Ok(escape::lines(&templates::render(&environment, template, &view)?) + "\n")
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{escape, status, view::View};
-use crate::results::{Artifact, CellResult, Results};
+use crate::model::results::{Artifact, CellResult, Results};
 
 /// JSON that is safe inside a `<script>` element.
 ///

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::results::{CellResult, Stage, Status};
+use crate::model::results::{CellResult, Status, was_tested, works};
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Look {
@@ -60,19 +60,6 @@ pub fn urgency(status: Status) -> usize {
 
 pub fn look(status: Status) -> Look {
     LOOKS[urgency(status)]
-}
-
-pub fn works(status: Status) -> bool {
-    matches!(status, Status::Passed | Status::Built)
-}
-
-pub fn fails(status: Status) -> bool {
-    matches!(status, Status::Failed | Status::ExpectedFailure)
-}
-
-/// Whether the tests ran to an answer.
-pub fn was_tested(status: Status, stage: Option<Stage>) -> bool {
-    status == Status::Passed || fails(status) && stage == Some(Stage::Test)
 }
 
 /// What became of a cell, to follow its id or a count of cells.

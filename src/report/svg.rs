@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{grid::Column, view::View};
-use crate::{results::Status, text::counted};
+use crate::{base::text::counted, model::results::Status};
 
 const MARGIN: usize = 20;
 const GAP: usize = 4;

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
-    axes::{Axis, NONE, Space},
+    axes::{NONE, Space, VariedAxis},
     blame::{Blame, blame},
     changes::{Change, changes},
     grid::{Grid, axes_by_interest},
@@ -13,14 +13,14 @@ use super::{
     svg::Picture,
 };
 use crate::{
-    results::{Results, Status},
-    text::counted,
+    base::text::counted,
+    model::results::{Results, Status},
 };
 
 #[derive(Serialize)]
 pub struct View<'a> {
     pub project: &'a str,
-    pub verdict: Verdict,
+    pub verdict: Headline,
     pub total: usize,
     /// The statuses that occur, the most pressing first.
     pub tally: Vec<Tally>,
@@ -30,7 +30,7 @@ pub struct View<'a> {
     pub started: String,
     /// What all cells share, such as `os debian12`.
     pub shared: Vec<String>,
-    pub comparison: Option<Comparison<'a>>,
+    pub comparison: Option<Differences<'a>>,
     pub blame: Vec<Blame>,
     pub grid: Grid,
     pub sections: Vec<Section<'a>>,
@@ -46,7 +46,7 @@ pub struct View<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Verdict {
+pub struct Headline {
     /// The status whose look it takes.
     #[serde(flatten)]
     pub look: Look,
@@ -71,7 +71,7 @@ impl Tally {
 }
 
 #[derive(Serialize)]
-pub struct Comparison<'a> {
+pub struct Differences<'a> {
     pub since: String,
     pub changes: Vec<Change<'a>>,
 }
@@ -83,7 +83,7 @@ impl<'a> View<'a> {
         let axis_order = axes_by_interest(&space, &blame);
         let tally =
             status::LOOKS.into_iter().map(|look| Tally::new(look, results.count(look.status)));
-        let shared = |axis: &Axis| {
+        let shared = |axis: &VariedAxis| {
             (axis.values[0] != NONE).then(|| format!("{} {}", axis.name, axis.values[0]))
         };
         Self {
@@ -94,7 +94,7 @@ impl<'a> View<'a> {
             facts: facts(results),
             started: date(results),
             shared: space.fixed.iter().filter_map(shared).collect(),
-            comparison: baseline.map(|baseline| Comparison {
+            comparison: baseline.map(|baseline| Differences {
                 since: date(baseline),
                 changes: changes(results, baseline),
             }),
@@ -114,7 +114,7 @@ fn date(results: &Results) -> String {
     results.started.strftime("%Y-%m-%d %H:%M UTC").to_string()
 }
 
-fn verdict(results: &Results) -> Verdict {
+fn verdict(results: &Results) -> Headline {
     let [failed, errors, not_run, built, passed] =
         [Status::Failed, Status::Error, Status::NotRun, Status::Built, Status::Passed]
             .map(|status| results.count(status));
@@ -144,7 +144,7 @@ fn verdict(results: &Results) -> Verdict {
         () => (Status::Unsupported, "no cell was built".to_owned()),
     };
     text[..1].make_ascii_uppercase();
-    Verdict { look: status::look(status), text }
+    Headline { look: status::look(status), text }
 }
 
 fn facts(results: &Results) -> Vec<String> {

@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use crate::{
+    base::{
+        files::{self, FileLock},
+        text,
+    },
     cell::workspace::ProjectCopy,
-    files::{self, FileLock},
-    results::{Artifact, StageTime},
-    text,
+    model::results::{Artifact, StageTime},
 };
 
 const RECORD: &str = "record.json";

@@ -11,11 +11,13 @@ use itertools::Itertools;
 
 use super::session::{LockedCell, Session};
 use crate::{
-    cell::{environment::Variables, paths},
+    base::{files::FileLock, text},
+    cell::environment::Variables,
     engine::{Engine, Mount},
-    files::FileLock,
-    part::{Request, Role},
-    text,
+    model::{
+        paths,
+        request::{Request, Role},
+    },
 };
 
 const LARGEST: &str = "2G";

@@ -10,17 +10,16 @@ use super::{
     session::{LockedCell, Session},
 };
 use crate::{
+    base::{files, machine},
     cell::{
         environment,
         log::Log,
-        paths,
         script::{self, Script, Task},
         workspace::Workspace,
     },
-    engine::{self, Ending, Launch, Mount, Watch},
-    files,
-    part::Role,
-    store::Ready,
+    engine::{Ending, Launch, Mount, Watch},
+    model::{paths, request::Role},
+    parts::store::Ready,
 };
 
 pub struct Container<'a> {
@@ -130,7 +129,8 @@ impl Container<'_> {
         mounts.extend(
             mounted_parts.map(|ready| Mount::read_only(&ready.root, ready.part.role().prefix())),
         );
-        mounts.extend(engine::ca_bundle().map(|bundle| Mount::read_only(bundle, paths::CA_BUNDLE)));
+        mounts
+            .extend(machine::ca_bundle().map(|bundle| Mount::read_only(bundle, paths::CA_BUNDLE)));
         mounts.extend(self.cell.mounts.iter().cloned());
         let scratch = self.workspace.folder.join("engine");
         files::fresh_folder(&scratch)?;

@@ -9,8 +9,8 @@ use anyhow::Result;
 use walkdir::WalkDir;
 
 use crate::{
-    files::{self, FileLock},
-    store::tree::Tree,
+    base::files::{self, FileLock},
+    parts::store::tree::Tree,
 };
 
 const LEDGER: &str = "delivered.json";

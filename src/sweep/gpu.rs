@@ -1,24 +1,27 @@
 //! The GPU stage: first prove that a kernel runs in the cell, then run the tests.
 
-use std::path::Path;
-
 use anyhow::Result;
 
 use super::outcome::Stop;
 use crate::{
+    base::{
+        files::{self, FileLock},
+        machine, text,
+        version::Version,
+    },
     cell::{
         log::{DRIVER_LOADED, Log},
         script::Task,
     },
-    config::arch::Arch,
     engine::{Ending, GpusRefused},
-    facts,
-    files::{self, FileLock},
-    inspect::{self, Way},
-    results::{CellResult, Gpu, Stage, Status},
-    store::Store,
-    text,
-    version::Version,
+    inspect,
+    model::{
+        arch::Arch,
+        facts,
+        results::{CellResult, Gpu, Stage, Status},
+        runs_on::Way,
+    },
+    parts::store::Store,
 };
 
 const NO_GPU: &str = "no-gpu";
@@ -28,11 +31,6 @@ const NO_KERNEL_IMAGE: &str = "no-kernel-image";
 /// The driver's codes.
 const OUT_OF_MEMORY: &str = "2";
 const NO_DEVICE: &str = "100";
-
-/// Whether the kernel here offers an NVIDIA GPU, natively or under WSL.
-pub fn machine_has_gpu() -> bool {
-    ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
-}
 
 /// One test at a time has the GPUs, across all the runs that share this store and those GPUs.
 pub async fn take_turn(store: &Store) -> Result<FileLock> {
@@ -145,7 +143,7 @@ pub async fn test(
 
 /// On a machine that has a GPU, a cell that gets none is the engine's fault.
 fn without_gpu(detail: &str) -> Stop {
-    match machine_has_gpu() {
+    match machine::has_gpu() {
         true => Stop::new(
             Status::Error,
             Stage::Test,

@@ -19,21 +19,18 @@ use std::{
 use anyhow::Result;
 use futures::StreamExt;
 use itertools::Itertools;
-
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use self::{builds::Shelf, outcome::Stop, session::Session, stages::Stages};
 use crate::{
-    bad_input,
+    base::{exit::bad_input, files, machine, progress, text},
     cell::{log::Log, workspace::Workspace},
     config::settings::Settings,
     engine::Engine,
-    files,
+    history::History,
+    model::results::{self, CellResult, Results, Revision, Stage, Status},
     plan::Cell,
-    progress,
-    report::{self, History},
-    results::{self, CellResult, Results, Source, Stage, Status},
-    text,
+    report,
 };
 
 /// How many cells beyond the running ones fetch their parts meanwhile.
@@ -109,9 +106,9 @@ pub async fn blank_results(
     cells: &[Cell],
     options: &Options,
 ) -> Result<Results> {
-    let mut source = Source {
+    let mut source = Revision {
         name: session.matrix.folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        ..Source::default()
+        ..Revision::default()
     };
     let matrix = &session.matrix;
     let elsewhere = matrix
@@ -155,7 +152,7 @@ pub async fn run(
     session
         .engine
         .check(&session.matrix, &to_run.iter().map(|index| &cells[*index]).collect_vec())?;
-    let jobs = options.jobs.unwrap_or_else(crate::cores);
+    let jobs = options.jobs.unwrap_or_else(machine::cores);
     let sweep = Sweep {
         session,
         options,
@@ -319,7 +316,7 @@ impl Sweep<'_> {
         let idle = self.idle_workspaces.borrow_mut().pop();
         let workspace =
             idle.map_or_else(|| Workspace::create(&self.session.provider.store.work), Ok)?;
-        let cores = (crate::cores() / self.jobs.min(self.unfinished.get())).max(1);
+        let cores = (machine::cores() / self.jobs.min(self.unfinished.get())).max(1);
         Ok(Job { cores, workspace: Some(workspace), pool: &self.idle_workspaces, _permit: permit })
     }
 }

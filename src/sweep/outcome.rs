@@ -3,10 +3,11 @@
 use anyhow::Result;
 
 use crate::{
+    base::process,
     cell::log::{Log, MAX_STAGE_BYTES},
     engine::Ending,
-    explain, process,
-    results::{CellResult, Stage, Status},
+    explain,
+    model::results::{CellResult, Stage, Status},
 };
 
 pub const OUT_OF_MEMORY: &str = "build-out-of-memory";
@@ -167,15 +168,16 @@ impl Stop {
 /// Whatever goes wrong in `matrix` itself says nothing about the cell.
 impl From<anyhow::Error> for Stop {
     fn from(error: anyhow::Error) -> Self {
-        let reason = String::from_utf8_lossy(&crate::text::redact(format!("{error:#}").as_bytes()))
-            .into_owned();
+        let reason =
+            String::from_utf8_lossy(&crate::base::text::redact(format!("{error:#}").as_bytes()))
+                .into_owned();
         let is_full = ["No space left", "quota", "or set MATRIX_CACHE_DIR to a larger disk"]
             .iter()
             .any(|sign| reason.contains(sign));
         let stop = Self {
             status: Status::Error,
             reason: Some(reason),
-            is_bad_input: crate::exit::is_bad_input(&error),
+            is_bad_input: crate::base::exit::is_bad_input(&error),
             ..Self::default()
         };
         if is_full { stop.because(DISK_FULL) } else { stop }

@@ -12,19 +12,24 @@ use tokio_util::sync::CancellationToken;
 
 use super::deliver::Deliveries;
 use crate::{
-    bad_input,
-    cell::{environment, needs, paths},
+    base::{
+        exit::bad_input,
+        files::{self, within_root},
+        memo::Memo,
+        text,
+    },
+    cell::{environment, needs},
     config::{Matrix, settings::Settings},
     engine::{Choice, Engine, Mount, docker::CellImage},
-    files,
-    memo::Memo,
-    part::Part,
+    export::render::{self, Target},
+    model::paths,
+    parts::{
+        part::Part,
+        provider::{Policy, Provider},
+        store::Ready,
+    },
     plan::Cell,
     project::{self, NotSource, STATE_FOLDER, Snapshot},
-    provider::{Policy, Provider},
-    render::{self, Target},
-    store::{Ready, tree::within_root},
-    text,
 };
 
 pub struct Session {

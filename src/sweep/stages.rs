@@ -14,14 +14,16 @@ use super::{
     session::LockedCell,
 };
 use crate::{
+    base::progress,
     cell::{
         log::{Log, NVCC_RAN},
         script::Task,
     },
     engine::Ending,
-    part::Role,
-    progress,
-    results::{CellResult, Stage, StageTime, Status},
+    model::{
+        request::Role,
+        results::{CellResult, Stage, StageTime, Status},
+    },
     verify::{self, Subject},
 };
 

@@ -9,7 +9,12 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::{Fault, Subject, fault};
-use crate::{cell::paths, files, project::Entry, store::tree::Tree, text};
+use crate::{
+    base::{files, text},
+    model::paths,
+    parts::store::tree::Tree,
+    project::Entry,
+};
 
 /// From each artifact's path in the project to the file that it is or leads to, from the copy's root.
 pub type Found = BTreeMap<PathBuf, PathBuf>;

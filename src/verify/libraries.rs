@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::{
@@ -14,13 +15,15 @@ use super::{
     origin::{Binary, Origin},
 };
 use crate::{
-    cell::{paths, script::own_library_folders},
+    base::{
+        files::{self, within_root},
+        text,
+    },
+    cell::script::own_library_folders,
     engine::Mount,
-    files,
-    part::Role,
-    store::{Ready, libraries_in, tree::within_root},
+    model::{paths, request::Role},
+    parts::store::{Ready, libraries_in},
     sweep::session::LockedCell,
-    text,
 };
 
 /// They come with the GPU.

@@ -16,8 +16,12 @@ use itertools::Itertools;
 
 use self::origin::{Binary, Origin};
 use crate::{
-    cell::workspace::Changes, config::axis::Axis, facts, inspect, part::Role, results::Artifact,
-    store::Ready, sweep::session::LockedCell, version::Version,
+    base::version::Version,
+    cell::workspace::Changes,
+    inspect,
+    model::{axis::Axis, facts, request::Role, results::Artifact},
+    parts::store::Ready,
+    sweep::session::LockedCell,
 };
 
 /// The results list no more than this for a cell.
@@ -205,8 +209,9 @@ fn remarks(subject: &Subject, own: &[&Binary]) -> Vec<String> {
         .iter()
         .filter(|ready| *ready.part.role() == Role::Pip)
         .flat_map(|ready| ready.libraries().to_vec());
-    let from_pip =
-        from_pip.chain(crate::store::libraries_in(&subject.home.join(".local"))).collect_vec();
+    let from_pip = from_pip
+        .chain(crate::parts::store::libraries_in(&subject.home.join(".local")))
+        .collect_vec();
     for (stem, title) in [("libcudart", "CUDA runtime"), ("libcudnn.", "cuDNN")] {
         let is_it = |path: &&PathBuf| {
             path.file_name()

@@ -12,14 +12,14 @@ use rayon::prelude::*;
 
 use super::{Subject, artifacts::Found};
 use crate::{
-    files,
-    inspect::{self, FileReport, Kind},
+    base::{files, text},
+    inspect,
+    model::file_report::{FileReport, Kind},
+    parts::store::libraries_in,
     project::{
         hashes::{Content, Stamp},
         is_ptx,
     },
-    store::libraries_in,
-    text,
 };
 
 #[derive(Debug, PartialEq)]

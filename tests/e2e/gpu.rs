@@ -82,6 +82,6 @@ fn apptainers_silent_loss_of_the_gpu_is_not_a_pass() {
             .clone();
     assert_eq!(
         verdict(&cell),
-        if cuda_matrix::sweep::gpu::machine_has_gpu() { "passed" } else { "built no-gpu" }
+        if cuda_matrix::base::machine::has_gpu() { "passed" } else { "built no-gpu" }
     );
 }

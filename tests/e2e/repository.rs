@@ -57,7 +57,7 @@ END
         env - ./driver 2>&1 || true"#;
     let printed = project.inside("cuda11-gcc9", libraries);
     assert!(printed.starts_with("9\n"), "{printed}");
-    if !cuda_matrix::sweep::gpu::machine_has_gpu() {
+    if !cuda_matrix::base::machine::has_gpu() {
         assert!(
             printed.contains("libcuda.so.1: cannot open shared object file"),
             "the stub was loaded: {printed}"

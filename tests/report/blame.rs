@@ -1,6 +1,6 @@
 use cuda_matrix::{
-    results::{CellResult, Results, Stage, Status},
-    version::Version,
+    base::version::Version,
+    model::results::{CellResult, Results, Stage, Status},
 };
 use itertools::Itertools;
 use proptest::{collection::vec, prelude::*, sample::select};

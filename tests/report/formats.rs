@@ -2,8 +2,8 @@ use std::{path::Path, process::Command};
 
 use clap::ValueEnum;
 use cuda_matrix::{
+    model::results::{Results, Stage, Status},
     report::{Format, render, sort_cells},
-    results::{Results, Stage, Status},
 };
 use itertools::Itertools;
 use proptest::prelude::*;

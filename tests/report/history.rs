@@ -1,6 +1,7 @@
 use cuda_matrix::{
-    report::{History, regressions},
-    results::{Results, Stage, Status},
+    history::History,
+    model::results::{Results, Stage, Status},
+    report::regressions,
 };
 use jiff::SignedDuration;
 use tempfile::TempDir;

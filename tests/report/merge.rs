@@ -1,7 +1,7 @@
 use cuda_matrix::{
-    exit,
+    base::exit,
+    model::results::{CellResult, Results, Stage, Status},
     report::{merge, regressions},
-    results::{CellResult, Results, Stage, Status},
 };
 use itertools::Itertools;
 

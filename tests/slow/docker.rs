@@ -72,7 +72,7 @@ fn the_kernel_crate_builds_in_a_rendered_dockerfile() {
     docker(&format!(
         "docker import ../base.tar {tag}:base; docker build -q --build-arg BASE_IMAGE={tag}:base -t {tag} out/cuda11*"
     ));
-    let ca = cuda_matrix::engine::ca_bundle().unwrap().display();
+    let ca = cuda_matrix::base::machine::ca_bundle().unwrap().display();
     let printed = docker(&format!(
         "docker run --rm --network host -v $PWD/kernels:/kernels:ro -v {ca}:/etc/ssl/certs/ca-certificates.crt:ro {tag} \
          sh -ec 'cp -r /kernels/. .; ./build.sh; ./check.sh; pyflakes python/check_module.py; printenv TEXT'

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, path::PathBuf, process::Command};
 
-use cuda_matrix::{engine::nix::tools, files, inspect};
+use cuda_matrix::{base::files, engine::nix::tools, inspect};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 

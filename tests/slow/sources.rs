@@ -33,10 +33,13 @@ fn shell(project: &Project, script: &str) {
 fn debian_root() -> PathBuf {
     let tar = shared_folder().join("debian12.tar");
     if !tar.exists() {
-        let (root, web) =
-            (tempfile::tempdir().unwrap(), cuda_matrix::sources::web::Web::new(false).unwrap());
-        let mirror =
-            cuda_matrix::sources::debian::mirror(&web).unwrap().expect("apt names a Debian mirror");
+        let (root, web) = (
+            tempfile::tempdir().unwrap(),
+            cuda_matrix::parts::sources::web::Web::new(false).unwrap(),
+        );
+        let mirror = cuda_matrix::parts::sources::debian::mirror(&web)
+            .unwrap()
+            .expect("apt names a Debian mirror");
         run(Command::new("debootstrap")
             .args(["--variant=minbase", "bookworm"])
             .arg(root.path())

@@ -17,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cuda_matrix::{files::FileLock, lock::Lock, part::Request};
+use cuda_matrix::{base::files::FileLock, model::request::Request, parts::lock::Lock};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -394,7 +394,7 @@ pub fn conda_tool(name: &str, version: &str) -> PathBuf {
 }
 
 pub fn conda_environment(request: &Request) -> PathBuf {
-    use cuda_matrix::{
+    use cuda_matrix::parts::{
         provider::{Policy, Provider},
         store::Store,
     };

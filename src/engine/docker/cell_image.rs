@@ -15,11 +15,10 @@ use futures::TryStreamExt;
 
 use super::{Docker, container::daemon_fault, image::REPOSITORY, transfer::tar_stream};
 use crate::{
+    base::{files, process, progress, text},
     cell::environment,
-    files, process, progress,
-    render::Files,
-    store::{Ready, tree::Tree},
-    text,
+    export::render::Files,
+    parts::store::{Ready, tree::Tree},
 };
 
 const LIST_LIBRARIES: &str =
@@ -80,7 +79,7 @@ impl Docker {
             let tree = Tree::create(&staging)?;
             for path in String::from_utf8_lossy(&listing).lines() {
                 tree.file(
-                    &crate::store::tree::within_root(Path::new(path)),
+                    &crate::base::files::within_root(Path::new(path)),
                     &mut std::io::empty(),
                     0o644,
                     1,

@@ -22,8 +22,8 @@ use tokio::{
 
 use super::{Docker, OWNER_LABEL};
 use crate::{
-    cell::paths,
     engine::{Ending, GpusRefused, Launch, Watch, failed_with, terminal},
+    model::paths,
 };
 
 /// Docker's 64 MB is too little for PyTorch's data loaders and for NCCL.

@@ -12,14 +12,13 @@ use bollard::{
 };
 use futures::TryStreamExt;
 use globset::GlobSet;
-
 use walkdir::WalkDir;
 
 use super::{Docker, container::daemon_fault, transfer};
 use crate::{
+    base::files,
     engine::install_variables,
-    files,
-    store::{Ready, tree::Tree, unpack::Unpacker},
+    parts::store::{Ready, tree::Tree, unpack::Unpacker},
 };
 
 pub const REPOSITORY: &str = "cuda-matrix";

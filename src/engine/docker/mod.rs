@@ -11,7 +11,10 @@ use anyhow::{Result, anyhow, bail};
 use bollard::query_parameters::ListContainersOptions;
 
 pub use self::cell_image::CellImage;
-use crate::{files::FileLock, memo::Memo, provider::Provider, sources::web};
+use crate::{
+    base::{files::FileLock, machine, memo::Memo},
+    parts::provider::Provider,
+};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 /// For calls that answer only when they are done, such as importing a root.
@@ -32,14 +35,14 @@ pub struct Docker {
 }
 
 fn is_named_by_address() -> bool {
-    web::variable("DOCKER_HOST").is_some_and(|host| !host.starts_with("unix://"))
+    machine::variable("DOCKER_HOST").is_some_and(|host| !host.starts_with("unix://"))
 }
 
 impl Docker {
     /// The daemon that `docker` would use, or failing that Podman's.
     pub async fn connect(provider: &Arc<Provider>) -> Result<Self> {
         let found = match Self::greet(bollard::Docker::connect_with_defaults(), provider).await {
-            Err(error) if web::variable("DOCKER_HOST").is_none() => {
+            Err(error) if machine::variable("DOCKER_HOST").is_none() => {
                 Self::greet(bollard::Docker::connect_with_podman_defaults(), provider)
                     .await
                     .or(Err(error))

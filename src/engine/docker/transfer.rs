@@ -17,9 +17,9 @@ use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 
 use super::{Docker, container::daemon_fault};
 use crate::{
-    cell::paths,
+    base::files,
     engine::{Launch, Mount},
-    files,
+    model::paths,
 };
 
 const PIPE_BYTES: usize = 1 << 20;

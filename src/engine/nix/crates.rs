@@ -10,9 +10,9 @@ use toml::Table;
 use url::Url;
 
 use crate::{
-    lock::{Archive, is_sha256},
+    model::pins::{Archive, is_sha256},
+    parts::sources::web::Web,
     project::cargo,
-    sources::web::Web,
 };
 
 /// Where a cell sees them. Cargo looks for settings in every folder above the project.
@@ -38,7 +38,7 @@ struct Package {
     checksum: Option<String>,
 }
 
-enum Registry {
+enum CrateRegistry {
     /// Cargo's default one, with its host.
     Default(String),
     Sparse(Url),
@@ -46,14 +46,14 @@ enum Registry {
 
 impl Package {
     /// Nothing, if it cannot be fetched by hash.
-    fn origin(&self) -> Option<(Registry, &str)> {
+    fn origin(&self) -> Option<(CrateRegistry, &str)> {
         let (kind, index) = self.source.as_deref()?.split_once('+')?;
         let index = Url::parse(index).ok()?;
         let registry = match kind {
-            "sparse" => Registry::Sparse(index),
+            "sparse" => CrateRegistry::Sparse(index),
             "registry" => {
                 let host = index.path().strip_prefix("/rust-lang/")?.strip_suffix("-index")?;
-                Registry::Default(host.to_owned())
+                CrateRegistry::Default(host.to_owned())
             }
             _ => return None,
         };
@@ -131,10 +131,10 @@ pub async fn locked(project: &Path, web: &Web) -> Result<Option<Crates>> {
         let Some((registry, checksum)) = package.origin() else { continue };
         let mut source = toml::toml! { replace-with = "matrix" };
         let (name, pattern) = match registry {
-            Registry::Default(host) => {
+            CrateRegistry::Default(host) => {
                 ("crates-io".to_owned(), format!("https://static.{host}/crates"))
             }
-            Registry::Sparse(index) => {
+            CrateRegistry::Sparse(index) => {
                 let index = web.without_login(index);
                 if !patterns.contains_key(&index) {
                     patterns.insert(index.clone(), download_pattern(&index, web).await?);

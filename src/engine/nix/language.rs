@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::templates;
+use crate::base::templates;
 
 /// One of the built-in Nix files.
 pub fn file(name: &str) -> &'static str {

@@ -4,11 +4,14 @@ use anyhow::Result;
 
 use super::crates;
 use crate::{
-    bad_input,
+    base::exit::bad_input,
     cell::needs,
-    config::{Matrix, axis::Axis},
-    facts::{self, SYSTEMS},
-    part::Part,
+    config::Matrix,
+    model::{
+        axis::Axis,
+        facts::{self, SYSTEMS},
+    },
+    parts::part::Part,
     plan::Cell,
 };
 

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use self::{
     language::literal,
-    store::{Download, NixStore, Recipe},
+    store::{NixDownload, NixStore, Recipe},
 };
 use super::{
     Ending, Launch, Mount, Watch,
@@ -24,8 +24,13 @@ use super::{
     exit_code, run_program,
 };
 use crate::{
-    cell::script::Task, config::Matrix, lock::Source, memo::Memo, part::Part, plan::Cell,
-    provider::Provider, render, store::Ready,
+    base::memo::Memo,
+    cell::script::Task,
+    config::Matrix,
+    export::render,
+    model::pins::Source,
+    parts::{part::Part, provider::Provider, store::Ready},
+    plan::Cell,
 };
 
 pub struct Nix {
@@ -83,7 +88,7 @@ impl Nix {
         title: &str,
         function: &str,
         arguments: &[Value],
-        archives: Vec<Download<'_>>,
+        archives: Vec<NixDownload<'_>>,
     ) -> Result<PathBuf> {
         let arguments = itertools::join(arguments.iter().map(literal), " ");
         let expression = format!("{}.{function} {arguments}", self.library().await?);
@@ -102,7 +107,7 @@ impl Nix {
         };
         let mut archives = Vec::new();
         for Part { pin, .. } in installer.as_deref().into_iter().chain([&**part]) {
-            archives.extend(pin.archives.iter().map(|archive| Download {
+            archives.extend(pin.archives.iter().map(|archive| NixDownload {
                 source: pin.source,
                 name: archive.file_name(),
                 archive,
@@ -127,7 +132,7 @@ impl Nix {
                 };
                 let mut archives = Vec::new();
                 for (name, archive) in &crates.archives {
-                    archives.push(Download { source: Source::Own, name: name.clone(), archive });
+                    archives.push(NixDownload { source: Source::Own, name: name.clone(), archive });
                 }
                 let title = "the crates in Cargo.lock";
                 self.build(title, "vendor", &[crates.describe()], archives).await.map(Some)

@@ -14,11 +14,12 @@ use tokio::{process::Command, sync::Semaphore};
 
 use super::language::{self, literal};
 use crate::{
-    files::{self, FileLock},
-    lock::{Archive, Source},
-    process, progress,
-    provider::Provider,
-    text,
+    base::{
+        files::{self, FileLock},
+        machine, process, progress, text,
+    },
+    model::pins::{Archive, Source},
+    parts::provider::Provider,
 };
 
 /// These overrule the machine's nix.conf, which is about the machine's own store.
@@ -51,10 +52,10 @@ pub struct NixStore {
 pub struct Recipe<'a> {
     pub title: &'a str,
     pub expression: String,
-    pub archives: Vec<Download<'a>>,
+    pub archives: Vec<NixDownload<'a>>,
 }
 
-pub struct Download<'a> {
+pub struct NixDownload<'a> {
     pub source: Source,
     pub name: String,
     pub archive: &'a Archive,
@@ -70,7 +71,7 @@ impl NixStore {
         Ok(Self {
             // Nix refuses a store that is behind a link.
             folder: fs_err::canonicalize(folder)?,
-            builds: Semaphore::new(crate::cores() + 1),
+            builds: Semaphore::new(machine::cores() + 1),
             _in_use: in_use,
         })
     }

@@ -18,9 +18,9 @@ use super::{
     store::NixStore,
 };
 use crate::{
-    cell::paths,
+    base::text,
     engine::{Ending, Launch, Mount, Watch, run_program},
-    text,
+    model::paths,
 };
 
 /// Where the sandbox has what is let into it.

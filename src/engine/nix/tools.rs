@@ -1,25 +1,25 @@
 //! The programs that unpack the parts and enter a cell, in Nix's sandbox.
 
-use crate::part::Request;
+use crate::model::request::Request;
 
-pub struct Program {
+pub struct NixTool {
     pub conda: &'static str,
     pub nixpkgs: &'static str,
 }
 
-const fn same(name: &'static str) -> Program {
-    Program { conda: name, nixpkgs: name }
+const fn same(name: &'static str) -> NixTool {
+    NixTool { conda: name, nixpkgs: name }
 }
 
-pub const PROGRAMS: [Program; 11] = [
+pub const PROGRAMS: [NixTool; 11] = [
     same("bash"),
     same("bubblewrap"),
     same("bzip2"),
     same("coreutils"),
     same("findutils"),
     same("gzip"),
-    Program { conda: "sed", nixpkgs: "gnused" },
-    Program { conda: "tar", nixpkgs: "gnutar" },
+    NixTool { conda: "sed", nixpkgs: "gnused" },
+    NixTool { conda: "tar", nixpkgs: "gnutar" },
     same("unzip"),
     same("xz"),
     same("zstd"),

@@ -1,0 +1,29 @@
+//! Exit codes, and the errors that are the user's to mend.
+
+/// A cell failed.
+pub const FAILED: u8 = 1;
+/// A bad command or file, or nothing to run.
+pub const BAD_INPUT: u8 = 2;
+/// The machine let us down, or something was not run.
+pub const INCOMPLETE: u8 = 3;
+
+/// An error that running again cannot cure. Every other error is the machine's.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadInput(pub String);
+
+macro_rules! bad_input {
+    ($($message:tt)*) => {
+        anyhow::Error::new($crate::base::exit::BadInput(format!($($message)*)))
+    };
+}
+
+pub(crate) use bad_input;
+
+pub fn is_bad_input(error: &anyhow::Error) -> bool {
+    error.is::<BadInput>()
+}
+
+pub fn code_for(error: &anyhow::Error) -> u8 {
+    if is_bad_input(error) { BAD_INPUT } else { INCOMPLETE }
+}

@@ -1,0 +1,257 @@
+//! Writing, removing and locking files so that a crash or a second process does no harm.
+
+use std::{
+    fs::{File, Permissions, TryLockError},
+    io::{ErrorKind, Write},
+    os::unix::fs::PermissionsExt,
+    path::{Component, Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+/// Starts the name of a file that is still being written.
+pub const UNFINISHED: &str = ".matrix-unfinished-";
+
+/// Readers see the old file or the new one, never a part.
+pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let write = || {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().context("it is in no folder")?;
+        fs_err::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(UNFINISHED)
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
+        file.write_all(bytes.as_ref())?;
+        file.persist(&path)?;
+        anyhow::Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Removes a file or a tree if it is there, even where a build has made folders read-only.
+pub fn remove(path: &Path) -> Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(())
+        }
+        Ok(metadata) if !metadata.is_dir() => Ok(fs_err::remove_file(path)?),
+        _ => fs_err::remove_dir_all(path).or_else(|_| {
+            open_up(path)?;
+            Ok(fs_err::remove_dir_all(path)?)
+        }),
+    }
+}
+
+/// Lets the owner into every folder of a tree.
+pub fn open_up(folder: &Path) -> Result<()> {
+    let mode = fs_err::symlink_metadata(folder)?.permissions().mode();
+    if mode & 0o700 != 0o700 {
+        fs_err::set_permissions(folder, Permissions::from_mode(mode | 0o700))?;
+    }
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            open_up(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// An empty folder at `path`, whatever was there.
+pub fn fresh_folder(path: &Path) -> Result<()> {
+    remove(path)?;
+    Ok(fs_err::create_dir_all(path)?)
+}
+
+pub fn create_parent(path: &Path) -> Result<()> {
+    Ok(path.parent().map_or(Ok(()), fs_err::create_dir_all)?)
+}
+
+/// Copies a file with its permissions and its time, which `make` goes by.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    let mut source = fs_err::File::open(from)?;
+    let metadata = source.metadata()?;
+    let mut target = fs_err::File::create_new(to)?;
+    std::io::copy(source.file_mut(), target.file_mut())
+        .with_context(|| format!("cannot write {}", to.display()))?;
+    target.set_permissions(Permissions::from_mode(metadata.permissions().mode() & 0o777))?;
+    Ok(target.set_modified(metadata.modified()?)?)
+}
+
+/// Lays a tree over `to`, replacing what is in the way. Links are copied and never followed.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from).follow_root_links(false) {
+        let entry = entry?;
+        let target = match entry.depth() {
+            0 => to.to_owned(),
+            _ => to.join(entry.path().strip_prefix(from)?),
+        };
+        let kind = entry.file_type();
+        if kind.is_dir() && target.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+            continue;
+        }
+        remove(&target)?;
+        if kind.is_dir() {
+            fs_err::create_dir_all(&target)?;
+        } else if kind.is_symlink() {
+            fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, &target)?;
+        } else if kind.is_file() {
+            copy(entry.path(), &target)?;
+        }
+    }
+    Ok(())
+}
+
+/// Held until dropped or until the process ends. Linux turns `flock` into a lock on the server,
+/// so it also holds between NFS hosts.
+#[derive(Debug)]
+pub struct FileLock(File);
+
+impl FileLock {
+    fn open(path: &Path) -> Result<File> {
+        create_parent(path)?;
+        Ok(fs_err::File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)?
+            .into())
+    }
+
+    pub fn wait(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self(file))
+    }
+
+    pub fn wait_shared(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self(file))
+    }
+
+    /// Nothing, if someone else holds it.
+    pub fn attempt(path: &Path) -> Result<Option<Self>> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {}", path.display()))
+            }
+        }
+    }
+
+    /// The lock is held for as long as either is open.
+    pub fn share(&self) -> std::io::Result<File> {
+        self.0.try_clone()
+    }
+
+    /// Records the time of use, by which the store forgets the least recently used first.
+    pub fn touch(&self) {
+        // Only the order of eviction depends on it, and a colleague's lock file may refuse.
+        self.0.set_modified(std::time::SystemTime::now()).ok();
+    }
+}
+
+/// Runs file work off the threads that drive downloads and containers.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+/// `path` with its links resolved, as far as it exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    let resolved = |above: &Path| {
+        Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?).components().collect())
+    };
+    path.ancestors()
+        .find_map(resolved)
+        .or_else(|| Some(real_path(&std::path::absolute(path).ok()?)))
+        .unwrap_or_default()
+}
+
+/// Follows the links in `path` as they would be followed if `root` were mounted at `mounted_at`.
+/// Both paths are relative to `root`. Nothing, if the way leads outside or goes round.
+pub fn resolve_within(root: &Path, mounted_at: &Path, path: &Path) -> Option<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let (mut resolved, mut rest) = (PathBuf::new(), path.to_owned());
+    let mut links = 0..MOST_LINKS;
+    loop {
+        let mut components = rest.components();
+        let Some(component) = components.next() else { return Some(resolved) };
+        let mut after = components.as_path().to_owned();
+        match component {
+            Component::ParentDir => resolved.pop().then_some(())?,
+            Component::Normal(name) => match root.join(&resolved).join(name).read_link() {
+                Ok(target) => after = links.next().map(|_| target.join(after))?,
+                Err(_) => resolved.push(name),
+            },
+            Component::RootDir => {
+                (resolved, after) =
+                    (Default::default(), rest.strip_prefix(mounted_at).ok()?.to_owned())
+            }
+            _ => {}
+        }
+        rest = after;
+    }
+}
+
+/// Makes `to` equal to `from`. Files that already are stay untouched, and so do not count as made.
+pub fn sync_tree(from: &Path, to: &Path) -> Result<()> {
+    open_up(from)?;
+    fs_err::create_dir_all(to)?;
+    sync_folder(from, to)
+}
+
+fn sync_folder(from: &Path, to: &Path) -> Result<()> {
+    for entry in fs_err::read_dir(to)? {
+        let entry = entry?;
+        if from.join(entry.file_name()).symlink_metadata().is_err() {
+            remove(&entry.path())?;
+        }
+    }
+    for entry in fs_err::read_dir(from)? {
+        let entry = entry?;
+        let (source, target, new) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
+        let old = target.symlink_metadata().ok().filter(|old| old.file_type() == new.file_type());
+        let hash = |path| {
+            Ok::<_, std::io::Error>(
+                blake3::Hasher::new().update_reader(File::open(path)?)?.finalize(),
+            )
+        };
+        let looks = |file: &std::fs::Metadata| (file.len(), file.permissions().mode() & 0o100);
+        match old {
+            Some(_) if new.is_dir() => sync_folder(&source, &target)?,
+            Some(_) if new.is_symlink() && source.read_link()? == target.read_link()? => {}
+            Some(old)
+                if new.is_file()
+                    && looks(&old) == looks(&new)
+                    && hash(&source)? == hash(&target)? => {}
+            _ => copy_tree(&source, &target)?,
+        }
+    }
+    Ok(())
+}
+
+/// `path` without `.` and `..`, as seen from a root that nothing is above.
+pub fn within_root(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => clean.push(name),
+            Component::ParentDir => drop(clean.pop()),
+            _ => {}
+        }
+    }
+    clean
+}
+
+pub fn local_path(folder: &Path, typed: &str) -> PathBuf {
+    let home = typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+    home.unwrap_or_else(|| folder.join(typed))
+}

@@ -1,0 +1,33 @@
+//! Running a helper program for its output.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+
+/// The program's standard output. If it fails, the error holds the end of what it said.
+pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output =
+        command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {program}"))?;
+    if !output.status.success() {
+        let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
+        bail!("{program} failed: {}", last_lines(said));
+    }
+    Ok(output.stdout)
+}
+
+pub fn text(command: &mut Command) -> Result<String> {
+    Ok(String::from_utf8_lossy(&output(command)?).trim_end().to_owned())
+}
+
+/// On one line, for a message.
+pub fn last_lines(said: &[u8]) -> String {
+    let said = crate::base::text::redact(said);
+    String::from_utf8_lossy(&said)
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .tail(4)
+        .join(" ")
+}

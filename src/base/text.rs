@@ -1,0 +1,71 @@
+//! Small things done to text in more than one place.
+
+use std::borrow::Cow;
+
+use anyhow::Result;
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+/// `1 cell`, `2 cells`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// On one line, and with nothing that a terminal or a CI log would take for a command.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(char::is_control)
+        && !text.contains("##[")
+        && !text.trim_start().starts_with("::")
+    {
+        return text.into();
+    }
+    let line = strip_ansi_escapes::strip_str(text.replace(['\n', '\r', '\t'], " "))
+        .replace(char::is_control, "");
+    let line = line.replace("##[", "## [");
+    if line.trim_start().starts_with("::") {
+        line.replacen("::", ": :", 1).into()
+    } else {
+        line.into()
+    }
+}
+
+/// One word for a POSIX shell.
+pub fn quoted(text: &str) -> String {
+    shlex::try_quote(&text.replace('\0', "")).expect("only NUL cannot be quoted").into_owned()
+}
+
+/// Patterns as a shell reads them. One that matches a folder matches all that is in it.
+pub fn patterns(
+    patterns: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        for pattern in [pattern.as_ref(), &format!("{}/**", pattern.as_ref())] {
+            set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
+        }
+    }
+    set.build()
+}
+
+/// A short, stable name for a value.
+pub fn digest(value: &impl serde::Serialize) -> String {
+    let mut hasher = blake3::Hasher::new();
+    serde_json::to_writer(&mut hasher, value).expect("keys are text");
+    hasher.finalize().to_hex()[..24].to_owned()
+}
+
+/// Hides the credentials in any address.
+pub fn redact(text: &[u8]) -> Cow<'_, [u8]> {
+    static LOGIN: std::sync::LazyLock<regex::bytes::Regex> = std::sync::LazyLock::new(|| {
+        regex::bytes::Regex::new(r"(?i-u)(https?|socks[45]?[ah]?)://[^/\s]+@")
+            .expect("a valid pattern")
+    });
+    match memchr::memchr(b'@', text) {
+        Some(_) => LOGIN.replace_all(text, &b"$1://***@"[..]),
+        None => text.into(),
+    }
+}
+
+/// Keys are compared without regard to case, and `-` is `_`.
+pub fn key_name(text: &str) -> String {
+    text.trim().to_lowercase().replace(['-', ' '], "_")
+}

@@ -1,0 +1,3 @@
+//! Runs many cells.
+
+pub mod slurm;

@@ -1,0 +1,97 @@
+//! Images of built cells: a SIF for each, and a copy in a registry.
+
+mod check;
+mod destination;
+mod folder;
+mod image;
+mod labels;
+mod layers;
+mod push;
+mod sif;
+pub mod verdicts;
+
+use std::{path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub use self::{destination::Destination, folder::Folder};
+use self::{image::Image, push::Pusher, sif::Tools};
+use super::runtime::Built;
+use crate::{
+    base::{files, progress},
+    model::results::{CellResult, Revision},
+    plan::Cell,
+    sweep::{outcome::Stop, session::Session},
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum Flavor {
+    /// The artifacts, and only what they need at run time
+    #[default]
+    Runtime,
+    /// Also the whole toolchain, which NVIDIA's licence does not let you pass on
+    Devel,
+}
+
+pub struct Publisher<'a> {
+    session: &'a Session,
+    folder: Folder,
+    flavor: Flavor,
+    allows_env_values: bool,
+    tools: Tools,
+    pusher: Option<Pusher>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Published {
+    pub id: String,
+    pub sif: PathBuf,
+    pub bytes: u64,
+    pub sha256: String,
+    pub pushed: Option<push::Pushed>,
+}
+
+impl<'a> Publisher<'a> {
+    pub async fn new(
+        session: &'a Session,
+        folder: Folder,
+        flavor: Flavor,
+        to: Option<Destination>,
+        allows_env_values: bool,
+    ) -> Result<Self> {
+        let tools = Tools::find(&session.provider).await?;
+        Ok(Self { session, folder, flavor, allows_env_values, tools, pusher: to.map(Pusher::new) })
+    }
+
+    /// `result` is the cell's, which is `built` or `passed`, and `tested_on` names the GPUs that it passed on.
+    pub async fn publish(
+        &mut self,
+        cell: &Cell,
+        result: &CellResult,
+        source: &Revision,
+        tested_on: &[String],
+    ) -> Result<Published, Stop> {
+        let _shown = progress::activity(format!("{}: publish", cell.id));
+        let built = Arc::new(Built::open(self.session, cell).await?);
+        let labels = labels::of(result, source, self.flavor, tested_on);
+        let (flavor, allows_env_values, kernels) =
+            (self.flavor, self.allows_env_values, result.artifacts.clone());
+        let mut image =
+            files::blocking(move || Image::of(built, &kernels, flavor, labels, allows_env_values))
+                .await?;
+
+        let root = self.tools.lay_out(&mut image).await?;
+        if flavor == Flavor::Runtime {
+            check::load_artifacts(&self.tools, &image, &root).await?;
+        }
+        let unfinished = self.folder.unfinished()?;
+        self.tools.write_sif(&image, &root, unfinished.path()).await?;
+        let mut published = self.folder.add(self.session, &image, unfinished).await?;
+        if let Some(pusher) = &mut self.pusher {
+            published.pushed =
+                Some(pusher.push(&self.session.provider.sources.web, &image, &published).await?);
+        }
+        Ok(published)
+    }
+}

@@ -1,0 +1,252 @@
+//! What a cell's artifacts need at run time: the one answer that `pack` and `publish` share.
+
+mod built;
+mod contents;
+mod gather;
+mod os;
+mod secrets;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use self::gather::Gatherer;
+pub use self::{
+    built::Built,
+    contents::{Contents, Node, header},
+    gather::{file_name, is_the_systems, links_of},
+};
+use crate::{
+    base::{progress, text},
+    cell::{environment::Variables, script},
+    model::{paths, request::Role},
+    project::Entry,
+    verify::libraries::{is_driver_library, listed_in},
+};
+
+/// They name compilers, which only an image with the toolchain has.
+const COMPILER_VARIABLES: [&str; 3] = ["CC", "CXX", "CUDAHOSTCXX"];
+const PROBE: &str = "/cell/home/.matrix-gpu-probe";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// Running the artifacts.
+    Run,
+    /// Also running `test`, with the project's own files.
+    Test,
+    /// Also compiling, with every part whole.
+    Develop,
+}
+
+pub struct Runtime {
+    pub contents: Contents,
+    /// That share of it which is the same for every cell with this OS.
+    pub os: Contents,
+    /// The libraries that the loader finds only by the cell's own paths, in the order of need.
+    pub libraries: Vec<PathBuf>,
+    pub variables: Variables,
+}
+
+struct Collector<'a> {
+    built: &'a Built,
+    gatherer: Gatherer,
+    variables: Variables,
+}
+
+/// Where `pip install` in a build puts things.
+pub fn user_packages() -> PathBuf {
+    Path::new(paths::HOME).join(".local")
+}
+
+/// Python's caches go by times that a copy does not keep.
+fn is_needed_to_run(path: &Path) -> bool {
+    let name = file_name(path);
+    let is_stub =
+        name.contains(".so") && path.parent().is_some_and(|folder| folder.ends_with("stubs"));
+    !(name == "__pycache__" || is_stub || is_driver_library(name))
+}
+
+impl Runtime {
+    pub fn of(built: &Built, purpose: Purpose, allows_env_values: bool) -> Result<Self> {
+        let cell = &built.cell;
+        let mut job = Collector {
+            built,
+            gatherer: Gatherer::new(built.view()),
+            variables: secrets::public_variables(cell),
+        };
+        os::take_basics(&mut job.gatherer)?;
+        if purpose == Purpose::Develop {
+            // The mount points stay, so that the OS is the same whichever parts a cell has.
+            let parts = cell.parts[1..].iter().map(|part| part.role().prefix());
+            let mounted =
+                parts.chain([paths::SOURCE, paths::HOME].map(PathBuf::from)).collect_vec();
+            let is_wanted = |path: &Path| {
+                !mounted.iter().any(|folder| path.parent() == Some(folder))
+                    && !cell.mounts.iter().any(|mount| mount.target == path)
+            };
+            job.gatherer.take_tree(Path::new("/"), &is_wanted);
+        }
+        let os = job.gatherer.contents.clone();
+
+        for artifact in &built.artifacts {
+            job.gatherer.take_with_needs(artifact)?;
+        }
+        job.take_listed()?;
+        job.take_python()?;
+        match purpose {
+            Purpose::Run => {}
+            Purpose::Test => job.take_test()?,
+            Purpose::Develop => {
+                for part in &cell.parts[1..] {
+                    job.gatherer.take_tree(&part.role().prefix(), &|_| true);
+                }
+            }
+        }
+        job.gatherer.take(&cell.folder());
+
+        let Collector {
+            gatherer: Gatherer { mut contents, searched_for, .. }, mut variables, ..
+        } = job;
+        let folders = script::own_library_folders(&cell.parts);
+        for (name, text) in script::toolchain_files(cell.cell.verdict.gcc_is_too_new, &folders) {
+            contents.insert(Path::new(paths::RUN).join(name), Node::Text(text));
+        }
+        contents
+            .0
+            .retain(|path, _| !(path.starts_with(paths::SOURCE) && secrets::is_private(path)));
+        if !allows_env_values {
+            secrets::check_none_in(&contents, cell)?;
+        }
+        variables.retain(|name, _| {
+            purpose == Purpose::Develop || !COMPILER_VARIABLES.contains(&name.as_str())
+        });
+        Ok(Self { contents, os, libraries: searched_for.into_iter().collect(), variables })
+    }
+}
+
+impl Collector<'_> {
+    fn warn(&self, what: impl std::fmt::Display) {
+        progress::say(format!("warning: {}: {what}", self.built.cell.cell.id));
+    }
+
+    fn has(&self, role: &Role) -> bool {
+        self.built.cell.parts.iter().any(|part| part.role() == role)
+    }
+
+    /// All of a folder of packages, whose programs and modules read files that no header names.
+    fn take_whole(&mut self, folder: &Path) -> Result<()> {
+        let for_building =
+            ["include", "share/doc", "share/info", "share/man"].map(|name| folder.join(name));
+        let wants = |path: &Path| {
+            let is_archive = path.extension().is_some_and(|ending| ending == "a")
+                && !path.iter().contains(std::ffi::OsStr::new("site-packages"));
+            is_needed_to_run(path)
+                && !is_archive
+                && !for_building.iter().any(|unused| unused == path)
+        };
+        let files = self.gatherer.take_tree(folder, &wants);
+        let may_be_linked = |path: &&PathBuf| {
+            path.extension().is_none()
+                || file_name(path).contains(".so")
+                || path.starts_with(folder.join("bin"))
+        };
+        files.iter().filter(may_be_linked).try_for_each(|file| self.gatherer.take_with_needs(file))
+    }
+
+    fn take_python(&mut self) -> Result<()> {
+        if self.has(&Role::Python) {
+            for role in [Role::Python, Role::Pip, Role::Packages] {
+                self.take_whole(&role.prefix())?;
+            }
+            self.take_whole(&user_packages())?;
+            for program in ["/usr/bin/python", "/usr/bin/python3"] {
+                self.gatherer.take_with_needs(Path::new(program))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The programs that the cell's shell would find, one for each name.
+    fn programs(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
+        let folders = self.variables.get("PATH").into_iter().flat_map(|path| path.split(':'));
+        let found =
+            folders.flat_map(|folder| self.gatherer.list(&self.built.cell.folder().join(folder)));
+        found
+            .filter(|path| is_wanted(file_name(path)) && self.gatherer.has_file(path))
+            .unique_by(|path| file_name(path).to_owned())
+            .collect()
+    }
+
+    fn take_program(&mut self, program: &Path) -> Result<()> {
+        let packages = self
+            .built
+            .cell
+            .parts
+            .iter()
+            .map(|part| part.role())
+            .filter(|role| matches!(role, Role::Packages | Role::Own(_)));
+        match packages.map(Role::prefix).find(|prefix| program.starts_with(prefix)) {
+            Some(prefix) => self.take_whole(&prefix),
+            None => self.gatherer.take_with_needs(program),
+        }
+    }
+
+    /// The `runtime` setting: libraries, programs, and files in the project that are no artifacts.
+    fn take_listed(&mut self) -> Result<()> {
+        let cell = &self.built.cell;
+        let off_the_path = [Role::Packages, Role::Gcc].map(|role| role.prefix().join("lib"));
+        for pattern in &cell.settings.runtime {
+            let (is_listed, globs) =
+                (listed_in(std::slice::from_ref(pattern)), text::patterns([pattern])?);
+            let has_library = self.gatherer.take_by_name(&is_listed, &off_the_path)?;
+            let programs = self.programs(|name| globs.is_match(name));
+            programs.iter().try_for_each(|program| self.take_program(program))?;
+            let project = self.built.workspace.source().join(&cell.snapshot.project);
+            let entries =
+                walkdir::WalkDir::new(&project).follow_root_links(false).into_iter().flatten();
+            let names = entries
+                .filter_map(|entry| Some(entry.path().strip_prefix(&project).ok()?.to_owned()));
+            let files = names.filter(|name| globs.is_match(name)).collect_vec();
+            files
+                .iter()
+                .try_for_each(|name| self.gatherer.take_with_needs(&cell.folder().join(name)))?;
+            if !has_library && programs.is_empty() && files.is_empty() {
+                self.warn(format!("nothing in the cell matches `{pattern}` of `runtime`"));
+            }
+        }
+        Ok(())
+    }
+
+    fn take_test(&mut self) -> Result<()> {
+        let cell = &self.built.cell;
+        anyhow::ensure!(
+            self.gatherer.has_file(Path::new(PROBE)),
+            "the build left no GPU probe in its home folder"
+        );
+        self.gatherer.take_with_needs(Path::new(PROBE))?;
+        for (path, entry) in &cell.snapshot.entries {
+            let taken = self.gatherer.take_entry(&Path::new(paths::SOURCE).join(path));
+            if let (Some(real), Entry::File { is_executable: true, .. }) = (taken, entry) {
+                self.gatherer.take_with_needs(&real)?;
+            }
+        }
+        let command = cell.settings.test.as_deref().unwrap_or_default();
+        let words = command
+            .split(|letter: char| letter.is_whitespace() || ";&|()`'\"".contains(letter))
+            .collect_vec();
+        for program in self.programs(|name| words.contains(&name)) {
+            let is_compiler =
+                [Role::Cuda, Role::Rust].iter().any(|role| program.starts_with(role.prefix()))
+                    || ["cc", "c++", "gcc", "g++"].contains(&file_name(&program));
+            match is_compiler {
+                true => self.warn(format!("`test` names {}, and a bundle has no toolchain. Have `build` make the test programs", file_name(&program))),
+                false => self.take_program(&program)?,
+            }
+        }
+        if !cell.mounts.is_empty() {
+            self.warn("of `mounts`, a bundle holds only the libraries that the artifacts link");
+        }
+        Ok(())
+    }
+}

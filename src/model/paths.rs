@@ -1,0 +1,36 @@
+//! Where things are, as a cell sees them.
+
+use std::path::Path;
+
+use crate::base::files::within_root;
+
+pub const SOURCE: &str = "/cell/src";
+pub const HOME: &str = "/cell/home";
+pub const TMP: &str = "/tmp";
+/// What `matrix` writes for one run of a container. Read-only, so no build can tamper with it.
+pub const RUN: &str = "/opt/matrix/run";
+pub const SCRIPT: &str = "/opt/matrix/run/cell.sh";
+pub const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
+
+/// The place of the cell's own that a mount at `target` would clash with.
+pub fn taken_by_the_cell(target: &Path) -> Option<&'static str> {
+    let whole = [
+        "/opt/matrix",
+        "/usr/local/cuda",
+        "/usr/bin",
+        "/usr/include",
+        "/usr/lib",
+        "/usr/lib64",
+        "/bin",
+        "/lib",
+        "/lib64",
+        "/proc",
+        "/sys",
+        "/dev",
+    ];
+    let just_itself = [SOURCE, HOME, TMP, "/etc"];
+    let target = Path::new("/").join(target.is_absolute().then(|| within_root(target))?);
+    let hidden =
+        whole.into_iter().chain(just_itself).find(|own| Path::new(own).starts_with(&target));
+    hidden.or_else(|| whole.into_iter().find(|own| target.starts_with(own)))
+}

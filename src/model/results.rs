@@ -1,0 +1,211 @@
+//! The results file, from which every report is drawn.
+
+use std::{collections::BTreeMap, fmt, path::Path};
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{file_report::FileReport, runs_on::RunsOn};
+use crate::base::exit::bad_input;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Results {
+    pub version: u32,
+    /// A `built` cell leaves the answer incomplete: `matrix test` without `--allow-untested`.
+    pub needs_tests: bool,
+    pub started: Timestamp,
+    pub seconds: f64,
+    pub source: Revision,
+    pub cells: Vec<CellResult>,
+    /// `2/4`, where this is one shard.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<String>,
+    /// The cells that the other shards were to run, as they stand if those never report.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_shards: Vec<CellResult>,
+    /// For each part, by its name in the lock: the files that it was made from, with their SHA-256.
+    pub pins: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+/// What was built.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Revision {
+    /// The name of the folder that matrix.yaml is in, which may differ between machines.
+    pub name: String,
+    pub commit: Option<String>,
+    /// As `git describe` gives it.
+    pub description: Option<String>,
+    /// Of the project's files. The same files give the same digest on any machine.
+    pub digest: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CellResult {
+    pub id: String,
+    /// In the order of the id. An axis that the cell goes without has the value `none`.
+    pub axes: IndexMap<String, String>,
+    pub status: Status,
+    /// Where a cell failed, or met an error.
+    pub stage: Option<Stage>,
+    /// An id from the catalogue of causes.
+    pub cause: Option<String>,
+    /// In plain words: why the cell is unsupported, failed, met an error or was not tested.
+    pub reason: Option<String>,
+    /// The line of the log that shows the cause.
+    pub line: Option<String>,
+    pub advice: Option<String>,
+    /// After a failed build: whether the cell can compile a tiny known-good CUDA program.
+    pub toolchain_works: Option<bool>,
+    /// The reason given by `expect_failure`.
+    pub expected: Option<String>,
+    /// The reason for which a rule calls this cell unsupported, where it was tried anyway.
+    pub tried_despite: Option<String>,
+    pub notes: Vec<String>,
+    pub engine: Option<String>,
+    /// The build was reused.
+    pub cached: bool,
+    /// Results with the same key are about the same build.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build_key: Option<String>,
+    /// The versions found inside the cell.
+    pub toolchain: IndexMap<String, String>,
+    pub gpu: Option<Gpu>,
+    pub times: Vec<StageTime>,
+    /// The artifacts that hold kernels.
+    pub artifacts: Vec<Artifact>,
+    /// Keys of [`Results::pins`].
+    pub parts: Vec<String>,
+    pub log: Option<String>,
+    /// The end of the log, where the cell went wrong.
+    pub log_tail: Option<String>,
+    /// How many bytes of the log come before `log_tail`.
+    pub log_cut: u64,
+    /// The command that runs this cell again.
+    pub reproduce: Option<String>,
+    /// What this cell was built from, in a baseline that is put together from several runs.
+    #[serde(skip)]
+    pub source: Option<Revision>,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Passed,
+    Built,
+    Failed,
+    ExpectedFailure,
+    Unsupported,
+    Error,
+    #[default]
+    NotRun,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    /// Getting the parts, the engine and the project ready.
+    Provision,
+    /// Includes the `fetch` command.
+    Build,
+    Verify,
+    Check,
+    Test,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StageTime {
+    pub stage: Stage,
+    pub seconds: f64,
+}
+
+/// The GPU that a cell was given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gpu {
+    pub name: String,
+    /// 86 for compute capability 8.6.
+    pub capability: u32,
+    pub count: u32,
+    /// Such as 580.65.06, where the driver tells.
+    pub driver: Option<String>,
+    /// The newest CUDA that the driver knows.
+    pub driver_cuda: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Artifact {
+    #[serde(flatten)]
+    pub file: FileReport,
+    /// A prediction.
+    pub runs_on: RunsOn,
+}
+
+impl Results {
+    pub fn load(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let bytes = fs_err::read(path).map_err(|error| bad_input!("{error}"))?;
+        let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+        let results: Self = serde_json::from_str(&text)
+            .map_err(|error| bad_input!("{name} is not a results file: {error}"))?;
+        match results.version {
+            VERSION => Ok(results),
+            0 => Err(bad_input!("{name} is not a results file: it has no `version`")),
+            newer => Err(bad_input!("{name} is in format {newer}, which needs a newer `matrix`")),
+        }
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        crate::base::files::write_whole(path, serde_json::to_vec_pretty(self)?)
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.cells.iter().filter(|cell| cell.status == status).count()
+    }
+
+    pub fn is_incomplete(&self) -> bool {
+        let untested = if self.needs_tests { self.count(Status::Built) } else { 0 };
+        self.count(Status::Error) + self.count(Status::NotRun) + untested > 0
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match () {
+            () if self.count(Status::Failed) > 0 => crate::base::exit::FAILED,
+            () if self.is_incomplete() => crate::base::exit::INCOMPLETE,
+            () => 0,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub fn works(status: Status) -> bool {
+    matches!(status, Status::Passed | Status::Built)
+}
+
+pub fn fails(status: Status) -> bool {
+    matches!(status, Status::Failed | Status::ExpectedFailure)
+}
+
+/// Whether the tests ran to an answer.
+pub fn was_tested(status: Status, stage: Option<Stage>) -> bool {
+    status == Status::Passed || fails(status) && stage == Some(Stage::Test)
+}

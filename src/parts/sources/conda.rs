@@ -1,0 +1,287 @@
+//! conda-forge, solved in process by rattler.
+
+use std::{collections::HashSet, path::PathBuf, sync::OnceLock};
+
+use anyhow::{Context, Result, anyhow};
+use itertools::Itertools;
+use rattler_conda_types::{Channel, ChannelConfig, GenericVirtualPackage, RepoDataRecord, Subdir};
+use rattler_repodata_gateway::{Gateway, RepoData};
+use rattler_solve::{SolveError, SolverImpl, SolverTask, resolvo::Solver};
+
+use super::web::{self, Web};
+use crate::{
+    base::{exit::bad_input, files, version::Version},
+    model::{
+        axis::Axis,
+        packaging::{DATA, axis_that_supplies, match_spec, package_name},
+        pins::{Archive, Pin, Source},
+        request::{Request, Role},
+    },
+};
+
+/// nvcc's own patch numbers start far above those of NVIDIA's release labels.
+const HIGHEST_LABEL_PATCH: u32 = 9;
+const NVCC: &str = "cuda-nvcc-impl";
+/// The OS has these, and a second copy on the loader's path would shadow it.
+const OS_LIBRARIES: [&str; 5] =
+    ["libgcc", "libgcc-ng", "libstdcxx", "libstdcxx-ng", "_openmp_mutex"];
+
+pub struct Conda {
+    cache: PathBuf,
+    /// One for all parts, so that the index is read once.
+    gateway: OnceLock<Gateway>,
+}
+
+impl Conda {
+    pub fn new(cache: PathBuf) -> Self {
+        Self { cache, gateway: OnceLock::new() }
+    }
+
+    pub async fn resolve(&self, web: &Web, request: &Request) -> Result<Pin> {
+        let main = match &request.role {
+            Role::Gcc | Role::NvccGcc => Some("gxx_impl_linux-64"),
+            Role::Binutils => Some("binutils_impl_linux-64"),
+            Role::Packages => None,
+            role => Some(role.name()),
+        };
+        let versioned = |name: &str| match &request.version {
+            Some(version) if version.starts_with('>') => format!("{name} {version}"),
+            Some(version) => format!("{name} {version}.*"),
+            None => name.to_owned(),
+        };
+        let roots =
+            main.map(versioned).into_iter().chain(request.specs.iter().cloned()).collect_vec();
+        let mut constraints =
+            request.cuda.iter().flat_map(|cuda| cuda_constraints(cuda)).collect_vec();
+        constraints.extend(request.python.iter().map(|python| format!("python {python}.*")));
+        self.pin(web, request, roots, constraints).await
+    }
+
+    /// Nothing, if conda-forge lacks this release.
+    pub async fn cuda(
+        &self,
+        web: &Web,
+        request: &Request,
+        version: &Version,
+    ) -> Result<Option<Pin>> {
+        let line = version.cut(2);
+        let mut constraints = cuda_constraints(&line.to_string()).to_vec();
+        let mut nvcc = format!("{NVCC} {version}.*");
+        if version.parts().get(2).is_some_and(|patch| *patch <= HIGHEST_LABEL_PATCH) {
+            // Only the metapackages say which components a release label stands for.
+            let metapackages =
+                [format!("cuda-compiler =={version}"), format!("cuda-libraries-dev =={version}")];
+            let found = self.query(web, &metapackages, false).await?;
+            let components = found
+                .iter()
+                .flat_map(RepoData::iter)
+                .flat_map(|record| &record.package_record.depends);
+            constraints.extend(components.filter(|spec| spec.contains(' ')).cloned());
+            let Some(own) = constraints.iter().find_map(|spec| spec.strip_prefix("cuda-nvcc "))
+            else {
+                return Ok(None);
+            };
+            nvcc = format!("{NVCC} {own}");
+        }
+        let wanted = DATA.conda.cuda_extras.iter().map(|name| format!("{name} {line}.*"));
+        let wanted = [nvcc].into_iter().chain(wanted).collect_vec();
+        let found = self.query(web, &wanted, false).await?;
+        let exists =
+            |spec: &String| records(&found).any(|record| name_of(record) == package_name(spec));
+        if !exists(&wanted[0]) {
+            return Ok(None);
+        }
+        let roots =
+            wanted.into_iter().filter(exists).chain(request.specs.iter().cloned()).collect();
+        self.pin(web, request, roots, constraints).await.map(Some)
+    }
+
+    async fn query(&self, web: &Web, specs: &[String], recursive: bool) -> Result<Vec<RepoData>> {
+        let client = web.client()?;
+        let gateway = self.gateway.get_or_init(|| {
+            Gateway::builder().with_client(client.clone()).with_cache_dir(&self.cache).finish()
+        });
+        let channel = match web.mirror(Source::Conda)? {
+            Some(mirror) => Channel::from_url(mirror),
+            None => Channel::from_str(
+                "conda-forge",
+                &ChannelConfig::default_with_root_dir(self.cache.clone()),
+            )?,
+        };
+        let specs: Vec<_> = specs.iter().map(|spec| match_spec(spec)).try_collect()?;
+        let query = || async {
+            let query =
+                gateway.query([channel.clone()], [Subdir::Linux64, Subdir::NoArch], specs.clone());
+            Ok(query.recursive(recursive).await?.repodata)
+        };
+        let unreachable = |error: anyhow::Error| {
+            anyhow!(
+                "cannot read conda-forge's index: {}. {}",
+                error.root_cause(),
+                web::advice(Source::Conda)
+            )
+        };
+        web::retry(query).await.map_err(unreachable)
+    }
+
+    /// The first root gives the part its version.
+    async fn pin(
+        &self,
+        web: &Web,
+        request: &Request,
+        roots: Vec<String>,
+        constraints: Vec<String>,
+    ) -> Result<Pin> {
+        let available = self.query(web, &roots, true).await?;
+        for root in &roots {
+            let name = package_name(root);
+            if !records(&available).any(|record| name_of(record) == name) {
+                return Err(self.missing(web, request, root).await?);
+            }
+        }
+        let (owned, specs) = (request.clone(), roots.clone());
+        let solved =
+            files::blocking(move || solve(&owned, &available, &specs, &constraints)).await?;
+        let kept = reachable(&request.role, &roots, &solved);
+        let archive = |record: &&RepoDataRecord| {
+            let sha256 = record
+                .package_record
+                .sha256
+                .with_context(|| format!("conda-forge has no SHA-256 for {}", record.identifier))?;
+            let url = web.without_login(record.url.clone());
+            anyhow::Ok(Archive {
+                url,
+                sha256: hex::encode(sha256),
+                size: record.package_record.size.unwrap_or(0),
+            })
+        };
+        let main = kept.first().filter(|_| request.role != Role::Packages);
+        let version = main.map(|record| record.package_record.version.to_string());
+        Ok(Pin::new(Source::Conda, version, kept.iter().map(archive).try_collect()?))
+    }
+
+    async fn missing(&self, web: &Web, request: &Request, spec: &str) -> Result<anyhow::Error> {
+        let name = package_name(spec);
+        let all = self.query(web, &[name.to_owned()], false).await?;
+        let versions = records(&all)
+            .map(|record| record.package_record.version.version())
+            .sorted()
+            .map(ToString::to_string);
+        let lines = versions
+            .map(|version| version.split('.').take(2).join("."))
+            .dedup()
+            .tail(24)
+            .join(", ");
+        let is_listed = request.specs.iter().any(|other| other == spec);
+        Ok(match (lines.is_empty(), is_listed) {
+            (true, _) => {
+                bad_input!("conda-forge has no package `{name}`. Check its spelling in `packages`")
+            }
+            (false, true) => bad_input!("conda-forge has no `{spec}`. Choose from {lines}"),
+            (false, false) => bad_input!(
+                "conda-forge has no {}. Choose from {lines}, or name a folder or an archive for it under `parts`",
+                request.title()
+            ),
+        })
+    }
+}
+
+fn cuda_constraints(cuda: &str) -> [String; 2] {
+    ["cuda-version", "cudatoolkit"].map(|name| format!("{name} {cuda}.*"))
+}
+
+fn records(found: &[RepoData]) -> impl Iterator<Item = &RepoDataRecord> {
+    found.iter().flat_map(RepoData::iter)
+}
+
+fn name_of(record: &RepoDataRecord) -> &str {
+    record.package_record.name.as_normalized()
+}
+
+fn solve(
+    request: &Request,
+    available: &[RepoData],
+    specs: &[String],
+    constraints: &[String],
+) -> Result<Vec<RepoDataRecord>> {
+    let glibc = request.glibc.as_ref().map(Version::to_string);
+    // These describe the cell, not this machine.
+    let provided = [
+        ("__unix", Some("0")),
+        ("__linux", Some("5.4")),
+        ("__glibc", glibc.as_deref()),
+        ("__cuda", request.cuda.as_deref()),
+    ];
+    let virtual_package = |(name, version): (&str, &str)| {
+        anyhow::Ok(GenericVirtualPackage {
+            name: name.parse()?,
+            version: version.parse()?,
+            build_string: "0".parse()?,
+        })
+    };
+    let task = SolverTask {
+        specs: specs.iter().map(|spec| match_spec(spec)).try_collect()?,
+        constraints: constraints.iter().map(|spec| match_spec(spec)).try_collect()?,
+        virtual_packages: provided
+            .into_iter()
+            .filter_map(|(name, version)| Some((name, version?)))
+            .map(virtual_package)
+            .try_collect()?,
+        ..SolverTask::from_iter(available)
+    };
+    match Solver.solve(task) {
+        Ok(solved) => Ok(solved.records),
+        Err(SolveError::Unsolvable(why)) => {
+            let why = why
+                .join("\n")
+                .lines()
+                .take(12)
+                .map(|line| line.chars().take(160).collect::<String>())
+                .join("\n");
+            Err(bad_input!(
+                "conda-forge cannot supply {request}. Change a version, or `exclude` these cells.\n{why}"
+            ))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// The roots and what they need, short of anything that another part supplies.
+fn reachable<'a>(
+    role: &Role,
+    roots: &[String],
+    solved: &'a [RepoDataRecord],
+) -> Vec<&'a RepoDataRecord> {
+    let comes_from_elsewhere = |name: &str| match (role, axis_that_supplies(name)) {
+        (Role::Gcc | Role::NvccGcc, Some(Axis::Gcc)) => !name.starts_with("gcc_impl"),
+        (Role::Binutils, Some(Axis::Gcc)) => !name.starts_with("ld_impl"),
+        (Role::Cuda, Some(Axis::Cuda)) => !name.starts_with("cuda-nvcc-"),
+        // Packages run their own scripts with the Python that they were solved for, and may link cuDNN.
+        (Role::Packages, Some(Axis::Python | Axis::Cudnn)) | (Role::Cudnn, Some(Axis::Cudnn)) => {
+            false
+        }
+        (Role::Tool(_), _) => false,
+        (_, Some(_)) => true,
+        (Role::Cuda, None) => {
+            OS_LIBRARIES.contains(&name)
+                || name == "cuda-nvdisasm"
+                || name.starts_with("libnvptxcompiler")
+                    && !roots.iter().any(|root| root.starts_with("libnvptxcompiler"))
+        }
+        (Role::Cudnn, None) => OS_LIBRARIES.contains(&name) || name == "libzlib",
+        (Role::Python, None) => ["setuptools", "wheel"].contains(&name),
+        _ => false,
+    };
+    let mut names = roots.iter().map(|root| package_name(root)).collect_vec();
+    let mut seen: HashSet<_> = names.iter().copied().collect();
+    let mut kept = Vec::new();
+    let mut next = 0;
+    while let Some(name) = names.get(next).copied() {
+        next += 1;
+        let Some(record) = solved.iter().find(|record| name_of(record) == name) else { continue };
+        let needs = record.package_record.depends.iter().map(|spec| package_name(spec));
+        names.extend(needs.filter(|name| !comes_from_elsewhere(name) && seen.insert(name)));
+        kept.push(record);
+    }
+    kept.into_iter().unique_by(|record| name_of(record)).collect()
+}

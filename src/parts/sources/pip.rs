@@ -1,0 +1,91 @@
+//! Wheels, resolved by the pip of the cell's own Python version.
+
+use std::{path::Path, process::Command};
+
+use anyhow::{Context, Result, anyhow};
+use futures::future::try_join_all;
+use itertools::Itertools;
+use serde::Deserialize;
+use url::Url;
+
+use super::web::{self, Web};
+use crate::{
+    base::{exit::bad_input, files, process},
+    model::{
+        pins::{Archive, Pin, Source},
+        request::Request,
+    },
+};
+
+#[derive(Deserialize)]
+struct PipReport {
+    install: Vec<Installed>,
+}
+
+#[derive(Deserialize)]
+struct Installed {
+    download_info: PipDownload,
+}
+
+#[derive(Deserialize)]
+struct PipDownload {
+    url: Url,
+    #[serde(default)]
+    archive_info: serde_json::Value,
+}
+
+/// `python` is the folder of a Python part.
+pub async fn resolve(web: &Web, request: &Request, python: &Path, scratch: &Path) -> Result<Pin> {
+    web.check_online()?;
+    fs_err::create_dir_all(scratch)?;
+    let scratch = tempfile::Builder::new().prefix("pip-").tempdir_in(scratch)?;
+    let mut command = Command::new(python.join("bin/python"));
+    // Only wheels: building a source package would run its code on this machine.
+    command.args("-I -B -m pip install --dry-run --ignore-installed --quiet --no-input --no-cache-dir --only-binary :all: --report - --target".split(' '));
+    command
+        .arg(scratch.path().join("unused"))
+        .env("TMPDIR", scratch.path())
+        .env("PIP_DISABLE_PIP_VERSION_CHECK", "1");
+    let glibc_minor =
+        request.glibc.as_ref().and_then(|glibc| glibc.parts().get(1).copied()).unwrap_or(17);
+    let platforms = (5..=glibc_minor).rev().map(|minor| format!("manylinux_2_{minor}"));
+    for platform in platforms.chain(["manylinux2014".to_owned(), "linux".to_owned()]) {
+        command.arg(format!("--platform={platform}_x86_64"));
+    }
+    let mut indexes: Vec<_> = request
+        .indexes
+        .iter()
+        .map(|index| index.parse().map(|url| web.with_login(&url)))
+        .try_collect()?;
+    if indexes.is_empty() {
+        indexes.extend(web.mirror(Source::Pip)?);
+    }
+    // In variables, where other users cannot read the credentials.
+    if let Some((first, others)) = indexes.split_first() {
+        command
+            .env("PIP_INDEX_URL", first.as_str())
+            .env("PIP_EXTRA_INDEX_URL", others.iter().join(" "));
+    }
+    command.arg("--").args(&request.specs);
+    let report = files::blocking(move || process::output(&mut command)).await.map_err(|error| {
+        let said = error.to_string();
+        let is_unreachable = ["Retrying", "Connection", "timed out", "No space"].iter().any(|sign| said.contains(sign));
+        match is_unreachable {
+            true => anyhow!("cannot resolve {request}: {said}. {}", web::advice(Source::Pip)),
+            false => bad_input!("cannot resolve {request}: {said}. Only wheels can be locked; install anything else in `fetch`"),
+        }
+    })?;
+    let report: PipReport = serde_json::from_slice(&report).context("cannot read pip's report")?;
+    let archive = async |Installed { download_info: wheel }| {
+        let url = web.without_login(wheel.url);
+        let sha256 = wheel.archive_info["hashes"]["sha256"]
+            .as_str()
+            .ok_or_else(|| bad_input!("the index gives no SHA-256 for {url}"))?;
+        anyhow::Ok(Archive {
+            size: web.size(&url).await.unwrap_or(0),
+            sha256: sha256.to_owned(),
+            url,
+        })
+    };
+    Ok(Pin::new(Source::Pip, None, try_join_all(report.install.into_iter().map(archive)).await?))
+}

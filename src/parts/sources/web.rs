@@ -1,0 +1,356 @@
+//! HTTP with retries, mirrors and logins.
+
+use std::{
+    io::SeekFrom,
+    path::Path,
+    sync::{Mutex, OnceLock},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail};
+use indicatif::ProgressBar;
+use reqwest::{Client, Response, StatusCode, header};
+use sha2::{Digest, Sha256};
+use tokio::io::{AsyncSeekExt, AsyncWriteExt};
+use url::Url;
+
+use crate::{
+    base::{exit::bad_input, machine},
+    model::pins::{Archive, Source},
+};
+
+const ATTEMPTS: u32 = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
+
+pub struct Web {
+    client: OnceLock<Client>,
+    pub offline: bool,
+    /// How long a server may be silent.
+    pub timeout: Duration,
+    /// Addresses with credentials, which go to the same origin and nowhere else.
+    logins: Mutex<Vec<Url>>,
+}
+
+/// An error that another attempt would only repeat.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Final(pub String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the server answered {status}")]
+struct Busy {
+    status: StatusCode,
+    wait: Option<Duration>,
+}
+
+/// The variable that holds a source's address.
+pub fn setting(source: Source) -> Option<&'static str> {
+    match source {
+        Source::Conda => Some("MATRIX_CONDA_MIRROR"),
+        Source::Debian => Some("MATRIX_DEBIAN_MIRROR"),
+        Source::Nvidia => Some("MATRIX_NVIDIA_MIRROR"),
+        Source::Image => Some("MATRIX_IMAGE_MIRROR"),
+        Source::Pip => Some("MATRIX_PIP_INDEX"),
+        Source::Own => None,
+    }
+}
+
+/// The next step after a network fault.
+pub fn advice(source: Source) -> String {
+    let mirror =
+        setting(source).map(|name| format!(", or set {name} to a mirror")).unwrap_or_default();
+    format!("Check the network and the proxy settings{mirror}, then run the command again")
+}
+
+/// Tries again after a pause that doubles, unless the error is [`Final`].
+pub async fn retry<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
+    let mut patience = Patience::default();
+    loop {
+        match attempt().await {
+            Err(error) => patience.wait(error).await?,
+            done => return done,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Patience {
+    failures: u32,
+}
+
+impl Patience {
+    async fn wait(&mut self, error: anyhow::Error) -> Result<()> {
+        self.failures += 1;
+        if self.failures == ATTEMPTS
+            || error.is::<Final>()
+            || crate::base::exit::is_bad_input(&error)
+        {
+            return Err(error);
+        }
+        let asked = error.downcast_ref::<Busy>().and_then(|busy| busy.wait);
+        tokio::time::sleep(
+            asked.unwrap_or(FIRST_PAUSE * 2u32.pow(self.failures - 1)).min(LONGEST_PAUSE),
+        )
+        .await;
+        Ok(())
+    }
+}
+
+impl Web {
+    pub fn new(offline: bool) -> Result<Self> {
+        let seconds =
+            machine::variable("MATRIX_HTTP_TIMEOUT").map(|seconds| seconds.parse()).transpose();
+        let seconds = seconds
+            .map_err(|_| bad_input!("MATRIX_HTTP_TIMEOUT must be a whole number of seconds"))?;
+        let timeout = Duration::from_secs(seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+        let web = Self { client: OnceLock::new(), offline, timeout, logins: Mutex::default() };
+        for index in ["MATRIX_PIP_INDEX", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"]
+            .into_iter()
+            .filter_map(machine::variable)
+        {
+            index
+                .split_whitespace()
+                .filter_map(|url| url.parse().ok())
+                .for_each(|url| drop(web.without_login(url)));
+        }
+        Ok(web)
+    }
+
+    /// Made on first use, because reading the CA store would slow every command down.
+    pub fn client(&self) -> Result<&Client> {
+        self.check_online()?;
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        let builder =
+            Client::builder().user_agent(concat!("cuda-matrix/", env!("CARGO_PKG_VERSION")));
+        let client = builder.connect_timeout(self.timeout).read_timeout(self.timeout).build();
+        let client =
+            client.context("cannot set up HTTPS. Install CA certificates, or set SSL_CERT_FILE")?;
+        Ok(self.client.get_or_init(|| client))
+    }
+
+    pub fn check_online(&self) -> Result<()> {
+        if self.offline {
+            bail!(Final("it is not on this machine, and --offline forbids fetching it".to_owned()));
+        }
+        Ok(())
+    }
+
+    /// The user's address for a source, ending in `/`, with its credentials.
+    pub fn mirror(&self, source: Source) -> Result<Option<Url>> {
+        let Some((name, value)) =
+            setting(source).and_then(|name| Some((name, machine::variable(name)?)))
+        else {
+            return Ok(None);
+        };
+        match Url::parse(&format!("{}/", value.trim_end_matches('/'))) {
+            Ok(url) if ["http", "https", "file"].contains(&url.scheme()) => {
+                self.without_login(url.clone());
+                Ok(Some(url))
+            }
+            _ if value == "none" => Ok(None),
+            _ => Err(bad_input!(
+                "{name} must be an address that starts with https://, http:// or file://"
+            )),
+        }
+    }
+
+    /// The address as it may be written down. Its credentials are kept for later requests.
+    pub fn without_login(&self, url: Url) -> Url {
+        let mut bare = url.clone();
+        if bare.set_username("").and(bare.set_password(None)).is_ok() && bare != url {
+            let mut logins = self.logins.lock().expect("not poisoned");
+            if !logins.contains(&url) {
+                logins.push(url);
+            }
+        }
+        bare
+    }
+
+    pub fn with_login(&self, url: &Url) -> Url {
+        let mut url = url.clone();
+        if let Some(login) = self
+            .logins
+            .lock()
+            .expect("not poisoned")
+            .iter()
+            .find(|login| login.origin() == url.origin())
+        {
+            url.set_username(login.username()).and(url.set_password(login.password())).ok();
+        }
+        url
+    }
+
+    /// Where to get a locked archive: from the user's mirror, wherever the lock was made.
+    pub fn locate(&self, source: Source, archive: &Archive) -> Result<Url> {
+        let starts: &[&str] = match source {
+            Source::Conda => &["/linux-64/", "/noarch/"],
+            Source::Debian => &["/pool/"],
+            Source::Nvidia => &["/cuda/redist/"],
+            _ => return Ok(archive.url.clone()),
+        };
+        let path = archive.url.path();
+        match (self.mirror(source)?, starts.iter().find_map(|start| path.rfind(start))) {
+            (Some(mirror), Some(start)) => Ok(self.without_login(mirror.join(&path[start + 1..])?)),
+            _ => Ok(archive.url.clone()),
+        }
+    }
+
+    /// Nothing, if the server says that there is no such file.
+    async fn get(&self, url: &Url, from_byte: u64) -> Result<Option<Response>> {
+        let mut request =
+            self.client()?.get(self.with_login(url)).header(header::ACCEPT_ENCODING, "identity");
+        if from_byte > 0 {
+            request = request.header(header::RANGE, format!("bytes={from_byte}-"));
+        }
+        let response = request.send().await.map_err(reqwest::Error::without_url)?;
+        match response.status() {
+            status if status.is_success() => Ok(Some(response)),
+            StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
+            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
+                bail!(Final(format!("the server answered {status}")))
+            }
+            status => {
+                let seconds = response
+                    .headers()
+                    .get(header::RETRY_AFTER)
+                    .and_then(|value| value.to_str().ok()?.parse().ok());
+                bail!(Busy { status, wait: seconds.map(Duration::from_secs) })
+            }
+        }
+    }
+
+    /// A small file, if it is there.
+    pub async fn read(&self, url: &Url) -> Result<Option<Vec<u8>>> {
+        if let Some(path) = local(url) {
+            return Ok(path.exists().then(|| fs_err::read(&path)).transpose()?);
+        }
+        retry(|| async {
+            let Some(response) = self.get(url, 0).await? else { return Ok(None) };
+            Ok(Some(response.bytes().await?.to_vec()))
+        })
+        .await
+    }
+
+    pub async fn size(&self, url: &Url) -> Option<u64> {
+        let response = self
+            .client()
+            .ok()?
+            .head(self.with_login(url))
+            .send()
+            .await
+            .ok()?
+            .error_for_status()
+            .ok()?;
+        response.headers().get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+    }
+
+    /// Writes the archive to `path`, and fails unless it has the locked hash.
+    pub async fn download(
+        &self,
+        source: Source,
+        archive: &Archive,
+        path: &Path,
+        bar: &ProgressBar,
+    ) -> Result<()> {
+        let url = self.locate(source, archive)?;
+        let file = tokio::fs::File::create(path)
+            .await
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        let mut download = Download { file, hasher: Sha256::new(), size: 0, bar };
+        let mut patience = Patience::default();
+        while let Err(error) = self.attempt(&url, source, archive, &mut download).await {
+            patience.wait(error).await.map_err(|error| match error.downcast_ref::<Final>() {
+                Some(why) => anyhow!("cannot download {url}: {why}"),
+                None => {
+                    anyhow!("cannot download {url}: {}. {}", error.root_cause(), advice(source))
+                }
+            })?;
+        }
+        Ok(())
+    }
+
+    async fn attempt(
+        &self,
+        url: &Url,
+        source: Source,
+        archive: &Archive,
+        download: &mut Download<'_>,
+    ) -> Result<()> {
+        let remedy = match source {
+            Source::Own => "Mend its entry under `parts`",
+            _ => "`matrix lock --update` pins what the source has now",
+        };
+        let gone = || anyhow!(Final(format!("it is not there any more. {remedy}")));
+        if let Some(path) = local(url) {
+            download.restart().await?;
+            let mut chunks = tokio_util::io::ReaderStream::with_capacity(
+                tokio::fs::File::open(path).await.map_err(|_| gone())?,
+                1 << 20,
+            );
+            while let Some(chunk) = futures::StreamExt::next(&mut chunks).await {
+                download.write(&chunk?).await?;
+            }
+        } else {
+            let mut response = self.get(url, download.size).await?.ok_or_else(gone)?;
+            if response.status() != StatusCode::PARTIAL_CONTENT {
+                download.restart().await?;
+            }
+            while let Some(chunk) = response.chunk().await? {
+                download.write(&chunk).await?;
+                if archive.size > 0 && download.size > archive.size {
+                    break;
+                }
+            }
+        }
+        download.file.flush().await.map_err(unwritable)?;
+        let found = hex::encode(download.hasher.clone().finalize());
+        if found != archive.sha256 {
+            download.restart().await?;
+            bail!(
+                "its SHA-256 is {found}, not the locked {}. If the file was meant to change: {remedy}",
+                archive.sha256
+            );
+        }
+        Ok(())
+    }
+}
+
+fn local(url: &Url) -> Option<std::path::PathBuf> {
+    url.to_file_path().ok().filter(|_| url.scheme() == "file")
+}
+
+fn unwritable(error: std::io::Error) -> Final {
+    Final(format!("{error}. Free some space with `matrix clean`, or set MATRIX_CACHE_DIR"))
+}
+
+/// Outlives an attempt, so that the next one can carry on.
+struct Download<'a> {
+    file: tokio::fs::File,
+    hasher: Sha256,
+    size: u64,
+    bar: &'a ProgressBar,
+}
+
+impl Download<'_> {
+    async fn write(&mut self, chunk: &[u8]) -> Result<()> {
+        self.file.write_all(chunk).await.map_err(unwritable)?;
+        self.hasher.update(chunk);
+        self.size += chunk.len() as u64;
+        self.bar.inc(chunk.len() as u64);
+        Ok(())
+    }
+
+    async fn restart(&mut self) -> Result<()> {
+        if self.size > 0 {
+            self.file.seek(SeekFrom::Start(0)).await?;
+            self.file.set_len(0).await?;
+            self.bar.dec(self.size);
+            (self.hasher, self.size) = (Sha256::new(), 0);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! Frees disk space, and never touches what another run is using.
+
+use std::{
+    collections::{HashMap, HashSet},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use anyhow::Result;
+use itertools::Itertools;
+use walkdir::WalkDir;
+
+use super::{ARCHIVE_LIST, Store};
+use crate::base::{
+    exit::bad_input,
+    files::{self, FileLock},
+    machine,
+};
+
+/// The folders whose entries are kept by last use. Each entry has a `use` lock of its own name.
+const KEPT: [&str; 3] = ["parts", "builds", "caches"];
+/// The lock on `indexes/`.
+pub const INDEXES: &str = "indexes";
+
+#[derive(Debug, Default)]
+pub struct Cleaned {
+    pub freed: u64,
+    pub left: u64,
+    pub removed: Vec<String>,
+    pub in_use: Vec<String>,
+}
+
+pub fn parse_size(text: &str) -> Result<u64> {
+    let size = text.trim().parse::<bytesize::ByteSize>();
+    size.map(|size| size.as_u64())
+        .map_err(|_| bad_input!("`{text}` is not a size. Write it as in 20GB or 500MiB"))
+}
+
+/// The user's limit on the store.
+pub fn limit() -> Result<Option<u64>> {
+    machine::variable("MATRIX_CACHE_LIMIT").map(|size| parse_size(&size)).transpose()
+}
+
+/// The names in `folder` that `matrix` gave: each holds a digest.
+fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
+    let is_digest =
+        |word: &str| word.len() >= 24 && word.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let named = fs_err::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())));
+    named.filter(|(name, _)| name.split('-').any(is_digest)).collect()
+}
+
+/// Disk space, with each hard-linked file counted once.
+pub fn size_of(folder: &Path) -> u64 {
+    let files = WalkDir::new(folder)
+        .into_iter()
+        .flatten()
+        .filter_map(|entry| entry.path().symlink_metadata().ok());
+    files.map(|file| (file.ino(), file.blocks() * 512)).collect::<HashMap<_, _>>().values().sum()
+}
+
+impl Store {
+    /// Removes what runs that were killed left behind.
+    pub fn clear_leftovers(&self) -> Result<()> {
+        for (name, path) in entries(&self.folder.join("tmp")) {
+            if let Some(_lock) = FileLock::attempt(&self.lock_path(&name, "make"))? {
+                files::remove(&path)?;
+            }
+        }
+        for (_, path) in entries(&self.work).into_iter().filter(|(_, path)| path.is_dir()) {
+            // A colleague's is not ours to open.
+            if let Ok(Some(_lock)) = FileLock::attempt(&path.with_extension("lock")) {
+                files::remove(&path)?;
+                files::remove(&path.with_extension("lock"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the least recently used parts and builds until the store fits in `limit` bytes.
+    pub fn shrink_to(&self, limit: u64) -> Result<Cleaned> {
+        self.clear_leftovers()?;
+        let before = size_of(&self.folder);
+        let mut cleaned = Cleaned { left: before, ..Cleaned::default() };
+        if before <= limit {
+            return Ok(cleaned);
+        }
+        if let Some(_lock) = FileLock::attempt(&self.lock_path(INDEXES, "use"))? {
+            files::remove(&self.folder.join(INDEXES))?;
+        }
+        let last_use = |name: &str| {
+            self.lock_path(name, "use")
+                .metadata()
+                .and_then(|lock| lock.modified())
+                .unwrap_or(SystemTime::UNIX_EPOCH)
+        };
+        let mut size = size_of(&self.folder);
+        let kept = KEPT.iter().flat_map(|kind| entries(&self.folder.join(kind)));
+        for (name, path) in kept.sorted_by_cached_key(|(name, _)| last_use(name)) {
+            if limit > 0 && size <= limit {
+                break;
+            }
+            match FileLock::attempt(&self.lock_path(&name, "use"))? {
+                Some(_lock) => {
+                    size = size.saturating_sub(size_of(&path));
+                    self.discard(&name, &path)?;
+                    // Parts share files, so only counting again tells what removing one has freed.
+                    if limit > 0 && path.parent().is_some_and(|kind| kind.ends_with("parts")) {
+                        self.remove_unused_archives()?;
+                        size = size_of(&self.folder);
+                    }
+                    cleaned.removed.push(name);
+                }
+                None => cleaned.in_use.push(name),
+            }
+        }
+        self.remove_unused_archives()?;
+        cleaned.left = size_of(&self.folder);
+        cleaned.freed = before.saturating_sub(cleaned.left);
+        Ok(cleaned)
+    }
+
+    /// Out of sight first, so that half of it is never taken for the whole.
+    pub fn discard(&self, name: &str, path: &Path) -> Result<()> {
+        let _lock = FileLock::wait(&self.lock_path(name, "make"))?;
+        let doomed = self.folder.join("tmp").join(name);
+        files::create_parent(&doomed)?;
+        files::remove(&doomed)?;
+        if path.exists() {
+            fs_err::rename(path, &doomed)?;
+        }
+        files::remove(&doomed)
+    }
+
+    fn remove_unused_archives(&self) -> Result<()> {
+        let Some(_lock) = FileLock::attempt(&self.lock_path(ARCHIVE_LIST, "use"))? else {
+            return Ok(());
+        };
+        let lists = entries(&self.folder.join("parts"))
+            .into_iter()
+            .filter_map(|(_, part)| fs_err::read_to_string(part.join(ARCHIVE_LIST)).ok())
+            .collect_vec();
+        let used: HashSet<_> = lists.iter().flat_map(|list| list.lines()).collect();
+        let archives = entries(&self.folder.join("archives"));
+        archives
+            .iter()
+            .filter(|(name, _)| !used.contains(name.as_str()))
+            .try_for_each(|(name, path)| self.discard(name, path))
+    }
+}
