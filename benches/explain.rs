@@ -59,7 +59,7 @@ fn measure(name: &str, text: &str) -> io::Result<()> {
     let start = Instant::now();
     let finding = explain(log.chain(&b"\n"[..]).chain(FAULT.as_bytes()))?;
     let speed = LOG_BYTES as f64 / 1e6 / start.elapsed().as_secs_f64();
-    assert_eq!(finding.expect("a cause").cause, "arch-unsupported");
+    assert_eq!(&*finding.expect("a cause").cause, "arch-unsupported".into());
     println!("{name}: {speed:.0} MB/s, peak {:.0} MB", peak_megabytes());
     Ok(())
 }

@@ -992,8 +992,20 @@ causes:
         within: 0
 
   - id: gpu-unused
-    when: the test command never loaded the driver
-    advice: The tests exited 0 without using a GPU. Check that they are not all skipped, and that the build has its GPU code turned on.
+    when: a test launched no kernel, or the tests launched none of this build's
+    advice: 'Check that the tests are not all skipped, and that the build has its GPU code turned on. Give a test that needs no GPU `gpus: 0`.'
+
+  - id: gpu-unproven
+    when: launches could not be counted, so the tests prove nothing about the GPU
+    advice: 'Let the tests find libcuda.so.1 by its name, and run them in a container if they clear their variables. `gpu_proof: off` takes their use of the GPU on trust.'
+
+  - id: tests-skipped
+    when: every case in a test's `results` was skipped
+    advice: The test's log says why its cases were skipped. They often look for a GPU or a feature that the build turned off.
+
+  - id: sanitizer
+    when: compute-sanitizer found a fault in a kernel
+    advice: The test's log has the whole finding. Compile with -lineinfo to get its source line.
 
   - id: no-gpu-code
     when: no artifact holds a GPU kernel

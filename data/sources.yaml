@@ -10,7 +10,7 @@ conda:
     python: [python]
     rust: [rust]
   # What real projects expect of a toolkit, where conda-forge has it for that release.
-  cuda_extras: [cuda-driver-dev_linux-64, cuda-nvml-dev, cuda-profiler-api, cuda-cuobjdump]
+  cuda_extras: ["cuda-driver-dev_{subdir}", cuda-nvml-dev, cuda-profiler-api, cuda-cuobjdump]
 
 debian:
   cuda:
@@ -66,11 +66,11 @@ unused:
     paths: [usr/share/man, usr/share/info, usr/share/locale, usr/share/lintian, usr/share/doc/*/changelog*, usr/share/doc/*/examples]
   - archive: nvidia-cuda-dev_
     paths:
-      - usr/lib/x86_64-linux-gnu/libcu[bfrs]*_static*.a
-      - usr/lib/x86_64-linux-gnu/libn*_static.a
-      - usr/lib/x86_64-linux-gnu/lib*lapack*.a
-      - usr/lib/x86_64-linux-gnu/libmetis*.a
-      - usr/lib/x86_64-linux-gnu/cuda-gdb
+      - usr/lib/*-linux-gnu/libcu[bfrs]*_static*.a
+      - usr/lib/*-linux-gnu/libn*_static.a
+      - usr/lib/*-linux-gnu/lib*lapack*.a
+      - usr/lib/*-linux-gnu/libmetis*.a
+      - usr/lib/*-linux-gnu/cuda-gdb
       - usr/share/doc/*/Documentation
   - archive: nvidia-cuda-toolkit_
     paths: [usr/lib/nvidia-cuda-toolkit/compute-sanitizer, usr/bin/compute-sanitizer, usr/bin/TreeLauncher*]
@@ -87,3 +87,6 @@ unused:
     paths: [libexec/gcc/*/*/cc1obj*, lib/gcc/*/*/plugin, share/info, share/man, share/locale, man]
   - archive: rust-
     paths: [share/doc, share/man]
+  - archive: cuda-sanitizer-api-
+    part: sanitizer
+    paths: [compute-sanitizer/docs, compute-sanitizer/include, compute-sanitizer/x86]

@@ -7,7 +7,6 @@
 #![recursion_limit = "256"]
 
 pub mod base;
-pub mod cell;
 pub mod cli;
 pub mod config;
 pub mod dispatch;
@@ -18,8 +17,9 @@ pub mod history;
 pub mod inspect;
 pub mod model;
 pub mod parts;
+pub mod pipeline;
 pub mod plan;
 pub mod project;
 pub mod report;
-pub mod sweep;
-pub mod verify;
+pub mod spec;
+pub mod toolchain;

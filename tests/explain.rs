@@ -10,8 +10,16 @@ use cuda_matrix::explain::{Finding, advice, causes, explain, is_machine_fault};
 use proptest::prelude::*;
 
 const FAULT: &str = "nvcc fatal   : Unsupported gpu architecture 'compute_35'";
-const NEVER_IN_A_LOG: [&str; 5] =
-    ["gpu-unused", "no-gpu-code", "arch-missing", "artifact-missing", "wrong-toolchain"];
+const NEVER_IN_A_LOG: [&str; 8] = [
+    "gpu-unused",
+    "gpu-unproven",
+    "tests-skipped",
+    "sanitizer",
+    "no-gpu-code",
+    "arch-missing",
+    "artifact-missing",
+    "wrong-toolchain",
+];
 
 struct Fixture {
     name: String,
@@ -129,7 +137,7 @@ fn the_first_error_is_shown_cleaned_with_its_number() {
 #[test]
 fn a_rule_can_refine_the_advice() {
     let stub = find("ld: cannot find -lcuda").unwrap();
-    assert_eq!(stub.cause, "link-library-missing");
+    assert_eq!(&*stub.cause, "link-library-missing");
     assert!(stub.advice.contains("lib64/stubs"), "{stub:?}");
     let other = find("ld: cannot find -lcudart").unwrap();
     assert_eq!(Some(&*other.advice), advice("link-library-missing"));
@@ -160,7 +168,7 @@ fn a_fault_is_found_where_one_read_ends_and_the_next_begins() {
         for lines in (edge - fault.len()..edge).step_by(5) {
             let log = ["\n".repeat(lines), fault.into(), "ok\n".repeat(9000)].concat();
             let found = find(log).unwrap();
-            assert_eq!(found.cause, "cudnn-not-found");
+            assert_eq!(&*found.cause, "cudnn-not-found");
             assert_eq!(found.line_number, lines as u64 + 1);
         }
     }

@@ -45,7 +45,7 @@ fn format_1_serves_as_it_is_and_a_mirror_redirects_it() {
 #[test]
 fn a_lock_that_cannot_be_trusted_is_refused_and_left_alone() {
     for (from, to, message) in [
-        ("\"version\": 1", "\"version\": 2", "needs a newer `matrix`"),
+        ("\"version\": 1", "\"version\": 3", "needs a newer `matrix`"),
         ("\"sha256\": \"HASH\"", "\"sha256\": \"../../x\"", "is not pinned by SHA-256"),
         ("\"parts\"", "<<<<<<< HEAD\n\"parts\"", "is damaged"),
     ] {

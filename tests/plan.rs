@@ -202,7 +202,7 @@ exclude:
   - {cuda: 13}
   - {mpi: on}
 overrides:
-  - {when: {python: 3.11}, test: {a: b}}
+  - {when: {python: 3.11}, test: {a b: c, d: {}, e: {run: e, gpus: two, sanitize: memchek}}}
   - {build: make}
 sets:
   old: {select: cuda11, cover: some}

@@ -125,7 +125,7 @@ fn keep_only_roots(project: &Project, store: &Path) {
         .chain(["builds", "indexes"].map(|name| store.join(name)))
         .for_each(|path| cuda_matrix::base::files::remove(&path).unwrap());
     let mut lock = cuda_matrix::parts::lock::Lock::load(&project.path("matrix.lock")).unwrap();
-    lock.parts.retain(|name, _| name.starts_with("os "));
+    lock.parts.retain(|request, _| request.role.name() == "os");
     lock.save(&project.path("matrix.lock")).unwrap();
 }
 

@@ -12,11 +12,18 @@ pub const INCOMPLETE: u8 = 3;
 #[error("{0}")]
 pub struct BadInput(pub String);
 
+/// There is no room for what `matrix` must write.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct DiskFull(pub String);
+
 macro_rules! bad_input {
     ($($message:tt)*) => {
         anyhow::Error::new($crate::base::exit::BadInput(format!($($message)*)))
     };
 }
+
+use std::io::ErrorKind;
 
 pub(crate) use bad_input;
 
@@ -26,4 +33,20 @@ pub fn is_bad_input(error: &anyhow::Error) -> bool {
 
 pub fn code_for(error: &anyhow::Error) -> u8 {
     if is_bad_input(error) { BAD_INPUT } else { INCOMPLETE }
+}
+
+pub fn is_disk_full(error: &anyhow::Error) -> bool {
+    let kinds = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    let is_full = |kind| matches!(kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+    error.is::<DiskFull>() || kinds.map(std::io::Error::kind).any(is_full)
+}
+
+/// With the same words, and of the same kind.
+pub fn copy_of(error: &anyhow::Error) -> anyhow::Error {
+    let message = format!("{error:#}");
+    match () {
+        () if is_bad_input(error) => BadInput(message).into(),
+        () if is_disk_full(error) => DiskFull(message).into(),
+        () => anyhow::Error::msg(message),
+    }
 }

@@ -1,7 +1,7 @@
 //! Writing, removing and locking files so that a crash or a second process does no harm.
 
 use std::{
-    fs::{File, Permissions, TryLockError},
+    fs::Permissions,
     io::{ErrorKind, Write},
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
@@ -9,6 +9,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
+
+use super::hash;
 
 /// Starts the name of a file that is still being written.
 pub const UNFINISHED: &str = ".matrix-unfinished-";
@@ -30,6 +32,17 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// For what a cell wrote: nothing, if it is a link, a pipe or not there.
+pub fn read_plain(path: &Path) -> Option<Vec<u8>> {
+    path.symlink_metadata().ok().filter(|file| file.is_file()).and_then(|_| fs_err::read(path).ok())
+}
+
+pub fn write_program(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    create_parent(path)?;
+    fs_err::write(path, bytes)?;
+    Ok(fs_err::set_permissions(path, Permissions::from_mode(0o755))?)
+}
+
 /// Removes a file or a tree if it is there, even where a build has made folders read-only.
 pub fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
@@ -44,17 +57,15 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
-/// Lets the owner into every folder of a tree.
-pub fn open_up(folder: &Path) -> Result<()> {
-    let mode = fs_err::symlink_metadata(folder)?.permissions().mode();
-    if mode & 0o700 != 0o700 {
-        fs_err::set_permissions(folder, Permissions::from_mode(mode | 0o700))?;
+/// Lets the owner into every folder of a tree, and read every file.
+pub fn open_up(path: &Path) -> Result<()> {
+    let entry = fs_err::symlink_metadata(path)?;
+    let (mode, needed) = (entry.permissions().mode(), if entry.is_dir() { 0o700 } else { 0o400 });
+    if mode & needed != needed {
+        fs_err::set_permissions(path, Permissions::from_mode(mode | needed))?;
     }
-    for entry in fs_err::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            open_up(&entry.path())?;
-        }
+    if entry.is_dir() {
+        fs_err::read_dir(path)?.try_for_each(|entry| open_up(&entry?.path()))?;
     }
     Ok(())
 }
@@ -71,17 +82,29 @@ pub fn create_parent(path: &Path) -> Result<()> {
 
 /// Copies a file with its permissions and its time, which `make` goes by.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    let mut source = fs_err::File::open(from)?;
-    let metadata = source.metadata()?;
-    let mut target = fs_err::File::create_new(to)?;
-    std::io::copy(source.file_mut(), target.file_mut())
-        .with_context(|| format!("cannot write {}", to.display()))?;
+    let metadata = fs_err::metadata(from)?;
+    reflink_copy::reflink_or_copy(from, to)
+        .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
+    let target = fs_err::File::open(to)?;
     target.set_permissions(Permissions::from_mode(metadata.permissions().mode() & 0o777))?;
     Ok(target.set_modified(metadata.modified()?)?)
 }
 
 /// Lays a tree over `to`, replacing what is in the way. Links are copied and never followed.
 pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    lay_tree(from, to, copy)
+}
+
+/// The same with hard links where they can be made, so nothing may write to the files.
+pub fn link_tree(from: &Path, to: &Path) -> Result<()> {
+    lay_tree(from, to, link_or_copy)
+}
+
+pub fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    std::fs::hard_link(from, to).or_else(|_| copy(from, to))
+}
+
+fn lay_tree(from: &Path, to: &Path, put: fn(&Path, &Path) -> Result<()>) -> Result<()> {
     for entry in WalkDir::new(from).follow_root_links(false) {
         let entry = entry?;
         let target = match entry.depth() {
@@ -98,63 +121,10 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
         } else if kind.is_symlink() {
             fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, &target)?;
         } else if kind.is_file() {
-            copy(entry.path(), &target)?;
+            put(entry.path(), &target)?;
         }
     }
     Ok(())
-}
-
-/// Held until dropped or until the process ends. Linux turns `flock` into a lock on the server,
-/// so it also holds between NFS hosts.
-#[derive(Debug)]
-pub struct FileLock(File);
-
-impl FileLock {
-    fn open(path: &Path) -> Result<File> {
-        create_parent(path)?;
-        Ok(fs_err::File::options()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(path)?
-            .into())
-    }
-
-    pub fn wait(path: &Path) -> Result<Self> {
-        let file = Self::open(path)?;
-        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
-        Ok(Self(file))
-    }
-
-    pub fn wait_shared(path: &Path) -> Result<Self> {
-        let file = Self::open(path)?;
-        file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
-        Ok(Self(file))
-    }
-
-    /// Nothing, if someone else holds it.
-    pub fn attempt(path: &Path) -> Result<Option<Self>> {
-        let file = Self::open(path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => {
-                Err(error).with_context(|| format!("cannot lock {}", path.display()))
-            }
-        }
-    }
-
-    /// The lock is held for as long as either is open.
-    pub fn share(&self) -> std::io::Result<File> {
-        self.0.try_clone()
-    }
-
-    /// Records the time of use, by which the store forgets the least recently used first.
-    pub fn touch(&self) {
-        // Only the order of eviction depends on it, and a colleague's lock file may refuse.
-        self.0.set_modified(std::time::SystemTime::now()).ok();
-    }
 }
 
 /// Runs file work off the threads that drive downloads and containers.
@@ -219,11 +189,6 @@ fn sync_folder(from: &Path, to: &Path) -> Result<()> {
         let entry = entry?;
         let (source, target, new) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
         let old = target.symlink_metadata().ok().filter(|old| old.file_type() == new.file_type());
-        let hash = |path| {
-            Ok::<_, std::io::Error>(
-                blake3::Hasher::new().update_reader(File::open(path)?)?.finalize(),
-            )
-        };
         let looks = |file: &std::fs::Metadata| (file.len(), file.permissions().mode() & 0o100);
         match old {
             Some(_) if new.is_dir() => sync_folder(&source, &target)?,
@@ -231,7 +196,7 @@ fn sync_folder(from: &Path, to: &Path) -> Result<()> {
             Some(old)
                 if new.is_file()
                     && looks(&old) == looks(&new)
-                    && hash(&source)? == hash(&target)? => {}
+                    && hash::of_file(&source)? == hash::of_file(&target)? => {}
             _ => copy_tree(&source, &target)?,
         }
     }

@@ -1,6 +1,9 @@
 //! What this machine has.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 /// The cores that this process may use, by its affinity, its cgroup and its Slurm job.
 pub fn cores() -> usize {
@@ -23,4 +26,9 @@ pub fn ca_bundle() -> Option<&'static Path> {
 /// Whether the kernel here offers an NVIDIA GPU, natively or under WSL.
 pub fn has_gpu() -> bool {
     ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
+}
+
+/// To the millisecond, as the results give times.
+pub fn seconds_since(start: Instant) -> f64 {
+    (start.elapsed().as_secs_f64() * 1000.0).round() / 1000.0
 }

@@ -6,10 +6,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use tokio::sync::OnceCell;
 
-use super::exit::{self, bad_input};
+use super::exit;
 
 /// A failure is remembered too: twenty cells wait for one download, not for twenty.
 pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<Result<V>>>>>);
@@ -21,12 +21,13 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub async fn get(&self, key: K, make: impl Future<Output = Result<V>>) -> Result<V> {
-        let slot = self.0.lock().expect("not poisoned").entry(key).or_default().clone();
-        match slot.get_or_init(|| Box::pin(make)).await {
-            Ok(value) => Ok(value.clone()),
-            Err(error) if exit::is_bad_input(error) => Err(bad_input!("{error:#}")),
-            Err(error) => Err(anyhow!("{error:#}")),
-        }
+    pub fn get(
+        &self,
+        key: K,
+        make: impl Future<Output = Result<V>>,
+    ) -> impl Future<Output = Result<V>> {
+        let (slot, make) =
+            (self.0.lock().expect("not poisoned").entry(key).or_default().clone(), Box::pin(make));
+        async move { slot.get_or_init(|| make).await.as_ref().cloned().map_err(exit::copy_of) }
     }
 }

@@ -4,7 +4,7 @@ use std::{io::IsTerminal, sync::LazyLock, time::Duration};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use super::text;
+use super::{secret, text};
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(|| {
     let is_watched = std::io::stderr().is_terminal() && std::env::var_os("CI").is_none();
@@ -17,8 +17,7 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(|| {
 
 pub fn say(line: impl AsRef<str>) {
     use std::io::Write;
-    let line = text::redact(line.as_ref().as_bytes());
-    let line = String::from_utf8_lossy(&line);
+    let line = secret::redacted(line.as_ref());
     // A closed pipe must not end a sweep.
     BARS.suspend(|| writeln!(std::io::stderr(), "{}", text::printable(&line)).ok());
 }

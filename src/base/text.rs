@@ -53,18 +53,6 @@ pub fn digest(value: &impl serde::Serialize) -> String {
     hasher.finalize().to_hex()[..24].to_owned()
 }
 
-/// Hides the credentials in any address.
-pub fn redact(text: &[u8]) -> Cow<'_, [u8]> {
-    static LOGIN: std::sync::LazyLock<regex::bytes::Regex> = std::sync::LazyLock::new(|| {
-        regex::bytes::Regex::new(r"(?i-u)(https?|socks[45]?[ah]?)://[^/\s]+@")
-            .expect("a valid pattern")
-    });
-    match memchr::memchr(b'@', text) {
-        Some(_) => LOGIN.replace_all(text, &b"$1://***@"[..]),
-        None => text.into(),
-    }
-}
-
 /// Keys are compared without regard to case, and `-` is `_`.
 pub fn key_name(text: &str) -> String {
     text.trim().to_lowercase().replace(['-', ' '], "_")

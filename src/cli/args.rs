@@ -34,6 +34,9 @@ pub struct Common {
     /// What to print [default: text]
     #[arg(long, global = true, ignore_case = true, value_name = "FORMAT")]
     pub format: Option<Output>,
+    /// Print each command that is run, and why a build is not reused
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
     #[command(flatten)]
     pub policy: Policy,
 }
@@ -170,6 +173,9 @@ pub struct BuildArgs {
 pub struct TestArgs {
     #[command(flatten)]
     pub run: Run,
+    /// Run only the test of this name; can be repeated
+    #[arg(long = "test", value_name = "NAME")]
+    pub only_tests: Vec<String>,
     /// Exit with 0 even if some cells could not be tested here
     #[arg(long)]
     pub allow_untested: bool,

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     args::{self, Common},
-    reporting,
+    following, reporting,
     running::{cancel_on_signal, leave_to_other_shards},
     shipping::{Builds, Shipping},
 };
@@ -24,15 +24,16 @@ use crate::{
         files, progress,
         text::{self, counted},
     },
+    engine::Engine,
     export::{
-        bundle::{Bundle, Tester, Writer},
-        runtime::Built,
+        bundle::{Bundle, Writer},
+        runtime::LaidOut,
     },
     history::History,
     model::results::{CellResult, Results, Status},
     parts::provider::Provider,
+    pipeline::{cell::Options, runner::Runner, test::check_names},
     plan::{self, Cell},
-    sweep::session,
 };
 
 #[derive(Debug, clap::Args)]
@@ -67,6 +68,8 @@ pub async fn pack(common: &Common, args: PackArgs) -> Result<u8> {
     let mut size = None;
     if !good.is_empty() {
         builds
+            .session
+            .runner
             .unless_cancelled(write(&builds, &good, &output, args.shipping.allow_env_values))
             .await?;
         size = Some(fs_err::metadata(&output)?.len());
@@ -82,7 +85,7 @@ pub async fn pack(common: &Common, args: PackArgs) -> Result<u8> {
         ),
         None => "no bundle was written\n".to_owned(),
     })?;
-    Ok(builds.exit_code())
+    Ok(builds.results.exit_code())
 }
 
 async fn write(
@@ -102,8 +105,10 @@ async fn write(
     for (cell, result) in cells {
         let _shown = progress::activity(format!("{}: pack", cell.id));
         let context = || format!("cannot pack {}", cell.id);
-        let (built, result) =
-            (Built::open(&builds.session, cell).await.with_context(context)?, (*result).clone());
+        let (built, result) = (
+            LaidOut::open(&builds.session, cell, result, true).await.with_context(context)?,
+            (*result).clone(),
+        );
         writer = files::blocking(move || writer.add(&built, result).map(|()| writer))
             .await
             .with_context(context)?;
@@ -119,7 +124,6 @@ pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
     let format = reporting::format(common, None)?;
     let baseline = comparison.named_baseline()?;
     let provider = Arc::new(Provider::new(None, common.policy)?);
-    provider.store.clear_leftovers()?;
     let cancel = CancellationToken::new();
     cancel_on_signal(cancel.clone())?;
     let bundle = cancel
@@ -133,16 +137,18 @@ pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
         let held = packed.cells.iter().take(20).map(|cell| &cell.id).join(", ");
         bad_input!("a selector matches no cell of the bundle, which holds {held}")
     })?;
-    let folder = files::real_path(&common.file).parent().map(Path::to_owned).unwrap_or_default();
-    let state = session::state_folder(&folder)?;
-    let history = History::new(&state);
-    let tester = Tester::new(common.engine, provider, state, cancel).await?;
+    check_names(bundle.manifest.tests(), &args.only_tests)?;
+    let connect = Box::pin(Engine::connect_for_bundle(common.engine, &provider));
+    let engine = cancel.run_until_cancelled(connect).await.context("interrupted")??;
+    let folder = common.folder();
+    let runner = Runner::new(engine, provider, &folder, cancel).await?;
+    let history = History::new(&runner.state);
 
     let command = format!("matrix test --bundle {}", text::quoted(&path.to_string_lossy()));
     let untested = |cell: &Cell| {
         let built =
             packed.cells.iter().find(|built| built.id == cell.id).expect("it is the bundle's");
-        let reproduce = Some(format!("{command} {} --engine {}", cell.id, tester.engine_name()));
+        let reproduce = Some(format!("{command} {} --engine {}", cell.id, runner.engine.name()));
         CellResult {
             status: Status::NotRun,
             cached: true,
@@ -160,7 +166,11 @@ pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
         ..packed.clone()
     };
     leave_to_other_shards(&mut results, selection, whole.iter().map(untested));
-    let results = Box::pin(tester.run(&bundle, results, &history)).await;
+    let jobs = common.jobs.map(usize::from);
+    let options = Options { jobs, only_tests: args.only_tests.clone(), ..Options::default() };
+    let tested = bundle.test(&runner, results, &options, following::tell(Some(&history)));
+    let mut results = Box::pin(tested).await;
+    following::keep(&mut results, &history);
     let baseline = reporting::baseline_of(&results, baseline, &history)?;
     reporting::print_after_run(&results, baseline.as_ref(), format, &folder)?;
     Ok(comparison.exit_code(&results, baseline.as_ref()))

@@ -8,20 +8,23 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     args::{Common, Comparison},
-    reporting,
+    following, reporting,
     running::cancel_on_signal,
 };
 use crate::{
     base::exit,
     config::Matrix,
-    dispatch::slurm::{Step, Submission},
+    dispatch::{
+        slurm::{Step, Submission},
+        sweep,
+    },
     engine::Choice,
     history::History,
-    model::results::Status,
+    model::results::{Results, Status},
     parts::provider::Policy,
+    pipeline::{cell::Options, judge::Goal, session::Session},
     plan::Selection,
     project::STATE_FOLDER,
-    sweep::{self, Options, session::Session},
 };
 
 pub async fn collect(common: &Common, comparison: &Comparison) -> Result<u8> {
@@ -32,10 +35,23 @@ pub async fn collect(common: &Common, comparison: &Comparison) -> Result<u8> {
     let (submission, history, cancel) =
         (Submission::uncollected(&state)?, History::new(&state), CancellationToken::new());
     cancel_on_signal(cancel.clone())?;
-    let results = submission.collect(&history, &cancel).await?;
+    let results = wait_for(submission, &history, &cancel).await?;
     let baseline = reporting::baseline_of(&results, baseline, &history)?;
     reporting::print_after_run(&results, baseline.as_ref(), format, &folder)?;
     Ok(comparison.exit_code(&results, baseline.as_ref()))
+}
+
+/// If the results cannot be saved, the submission stays, for `collect` to try again.
+pub async fn wait_for(
+    submission: Submission,
+    history: &History,
+    cancel: &CancellationToken,
+) -> Result<Results> {
+    let mut results = submission.collect(cancel, following::tell(Some(history))).await?;
+    if following::keep(&mut results, history) {
+        submission.discard()?;
+    }
+    Ok(results)
 }
 
 /// Succeeds only if the cell can go on to its next step.
@@ -47,18 +63,18 @@ pub async fn task(folder: &Path, step: Step, number: usize) -> Result<u8> {
     let engine = Choice::from_str(&submission.engine, true).map_err(|error| anyhow!(error))?;
     let mut session = Session::open(matrix, engine, Policy { locked: true, offline: true }).await?;
     session.outputs.clone_from(&submission.outputs);
-    cancel_on_signal(session.cancel.clone())?;
-    let options = Options {
-        tests: step == Step::Test,
-        tests_follow: submission.options.tests,
-        ..submission.options.clone()
+    cancel_on_signal(session.runner.cancel.clone())?;
+    let goal = match (step, submission.options.goal) {
+        (Step::Build, Goal::Test) => Goal::BuildForTests,
+        (_, goal) => goal,
     };
+    let options = Options { goal, ..submission.options.clone() };
     let results = sweep::blank_results(&session, &cells, &options).await?;
     ensure!(
         results.source == submission.results.source && cells.len() == 1,
         "the project has changed since the jobs were submitted"
     );
-    let results = sweep::run(&session, &cells, results, &options, None).await?.results;
+    let results = sweep::run(&session, &cells, results, &options, following::tell(None)).await?;
     results.save(&submission.results_path(step, number))?;
     Ok(if results.count(Status::Built) + results.count(Status::Passed) == 1 {
         0

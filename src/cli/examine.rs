@@ -52,7 +52,11 @@ pub fn inspect(common: &Common, paths: &[PathBuf]) -> Result<u8> {
     errors.iter().for_each(|error| progress::say(format!("error: {error:#}")));
     let files = reports
         .iter()
-        .map(|report| Artifact { runs_on: inspect::predict(report), file: report.clone() })
+        .map(|report| Artifact {
+            sha256: None,
+            runs_on: inspect::predict(report),
+            file: report.clone(),
+        })
         .collect_vec();
     common.print(json!({"files": files}), || reports.iter().map(inspect::describe).join("\n"))?;
     Ok(if errors.is_empty() { 0 } else { exit::BAD_INPUT })

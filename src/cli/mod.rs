@@ -4,6 +4,7 @@ pub mod args;
 mod bundling;
 mod cluster;
 mod examine;
+mod following;
 mod init;
 mod machine;
 mod planning;
@@ -22,15 +23,23 @@ use self::args::{Cli, Command, Common, Output};
 use crate::{
     base::{
         exit::{self, bad_input},
-        text,
+        secret, text, verbose,
     },
     config::{self, Matrix},
     plan::Cell,
+    toolchain::recorder,
 };
 
 /// Never returns, because a thread may still be waiting for a lock or for input.
 pub fn main() -> ! {
+    let arguments = std::env::args_os().skip(1).collect_vec();
+    if arguments.first().is_some_and(|first| first == recorder::SUBCOMMAND) {
+        recorder::main(&arguments[1..]);
+    }
     let cli = Cli::parse();
+    if cli.common.verbose {
+        verbose::turn_on();
+    }
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()
@@ -44,7 +53,7 @@ pub fn main() -> ! {
             return 0;
         }
         let message = format!("error: {error:#}\n");
-        std::io::stderr().write_all(&text::redact(message.as_bytes())).ok();
+        std::io::stderr().write_all(&secret::redact(message.as_bytes())).ok();
         exit::code_for(&error)
     });
     std::process::exit(code.into())

@@ -13,11 +13,15 @@ use super::{
 };
 use crate::{
     base::{exit, files, text::counted},
-    cell::needs::{self, Need},
     config::Matrix,
     export::render,
-    parts::provider::Provider,
+    model::pins::Pin,
+    parts::{
+        provider::{Need, Provider},
+        recipe,
+    },
     plan::{self, Cell, Selection},
+    spec::needs,
 };
 
 pub fn plan(common: &Common, selection: &Selection) -> Result<u8> {
@@ -36,7 +40,12 @@ pub fn plan(common: &Common, selection: &Selection) -> Result<u8> {
 }
 
 fn needs_of<'a>(matrix: &Matrix, cells: impl Iterator<Item = &'a Cell>) -> Result<Vec<Need>> {
-    let all = cells.map(|cell| needs::needs(matrix, cell, &cell.settings())).flatten_ok();
+    let of_cell = |cell: &Cell| {
+        let settings = cell.settings();
+        let of_the_build = needs::of_the_build(matrix, cell, &settings)?;
+        anyhow::Ok([of_the_build, needs::of_the_tests(cell, &settings)].concat())
+    };
+    let all = cells.map(of_cell).flatten_ok();
     all.process_results(|needs| needs.unique_by(|need| need.request.clone()).collect())
 }
 
@@ -50,14 +59,14 @@ pub async fn lock(common: &Common, args: args::LockArgs) -> Result<u8> {
     let mut wanted =
         needs_of(&matrix, cells.iter().filter(|cell| cell.is_supported() || args.try_unsupported))?;
     wanted.retain(|need| need.own.is_none());
-    wanted.push(render::micromamba());
+    wanted.push(recipe::micromamba());
     if args.update {
         provider.update(&wanted).await?;
     }
     let parts = provider.parts(&wanted).await?;
     if is_whole {
         let mut in_use = needs_of(&matrix, cells.iter())?;
-        in_use.push(render::micromamba());
+        in_use.push(recipe::micromamba());
         provider.prune(&in_use).await?;
     }
     let archives = parts
@@ -66,7 +75,10 @@ pub async fn lock(common: &Common, args: args::LockArgs) -> Result<u8> {
         .unique_by(|archive| &archive.sha256)
         .collect_vec();
     let size: u64 = archives.iter().map(|archive| archive.size).sum();
-    let listed = parts.iter().map(|part| json!({"name": part.request.to_string(), "version": part.pin.version, "source": part.pin.source}));
+    let listed = parts.iter().map(|part| {
+        let Pin { version, source, .. } = &part.pin;
+        json!({"name": part.request.to_string(), "version": version, "source": source})
+    });
     common.print(
         json!({"lock": matrix.lock_path(), "parts": listed.collect_vec(), "bytes": size}),
         || {

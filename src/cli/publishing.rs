@@ -15,8 +15,8 @@ use crate::{
     base::progress,
     export::publish::{Destination, Flavor, Folder, Published, Publisher, verdicts},
     history::History,
-    model::results::{Results, Status},
-    sweep::outcome::Stop,
+    model::results::{self, Results, Stage},
+    pipeline::judge::{self, Evidence, Expectations, Mishap},
 };
 
 #[derive(Debug, clap::Args)]
@@ -49,7 +49,7 @@ pub async fn publish(common: &Common, args: PublishArgs) -> Result<u8> {
     let mut runs: Vec<_> = args.results.iter().map(|path| Results::load(path)).try_collect()?;
     let (outputs, notice) = (folder.outputs(&whole), folder.notice());
     let mut builds = Builds::run(common, &args.shipping, matrix, &whole, outputs).await?;
-    runs.extend(History::new(&builds.session.state).all()?);
+    runs.extend(History::new(&builds.session.runner.state).all()?);
     runs.sort_by_key(|run| run.started);
 
     let (mut images, mut outcomes) = (Vec::new(), Vec::new());
@@ -62,21 +62,31 @@ pub async fn publish(common: &Common, args: PublishArgs) -> Result<u8> {
             to,
             args.shipping.allow_env_values,
         );
-        let mut publisher = builds.unless_cancelled(publisher).await?;
+        let mut publisher = builds.session.runner.unless_cancelled(publisher).await?;
         for (cell, result) in good {
-            let publish = async {
-                let tested_on = verdicts::tested_on(result, &runs)?;
-                images.push(
-                    publisher.publish(cell, result, &builds.results.source, &tested_on).await?,
-                );
-                Ok(if tested_on.is_empty() { Status::Built } else { Status::Passed })
-            };
-            let outcome = builds.session.cancel.run_until_cancelled(Box::pin(publish)).await;
-            outcomes.push((cell.id.clone(), outcome.unwrap_or_else(|| Err(Stop::interrupted()))));
+            let earlier_tests = verdicts::earlier_tests(result, &runs);
+            let tested_on = earlier_tests.iter().map(|test| test.model.clone()).collect_vec();
+            let mut evidence = Evidence { is_built: true, earlier_tests, ..Evidence::default() };
+            if results::works(judge::judge(&evidence, &Expectations::default()).status) {
+                let publish = publisher.publish(cell, result, &builds.results.source, &tested_on);
+                match builds
+                    .session
+                    .runner
+                    .unless_cancelled(publish)
+                    .await
+                    .map_err(anyhow::Error::downcast)
+                {
+                    Ok(image) => images.push(image),
+                    Err(Ok(flaw)) => evidence.flaw = Some(flaw),
+                    Err(Err(error)) => evidence.mishap = Some(Mishap::of(&error, Stage::Provision)),
+                }
+                evidence.was_interrupted = builds.session.runner.cancel.is_cancelled();
+            }
+            outcomes.push((cell.id.clone(), evidence));
         }
     }
-    for (id, outcome) in outcomes {
-        builds.conclude(&id, outcome, "publish");
+    for (id, evidence) in outcomes {
+        builds.conclude(&id, &evidence, "publish");
     }
     if args.flavor == Flavor::Devel && !images.is_empty() {
         progress::say(format!(
@@ -90,7 +100,7 @@ pub async fn publish(common: &Common, args: PublishArgs) -> Result<u8> {
             false => images.iter().map(describe).join(""),
         }
     })?;
-    Ok(match builds.exit_code() {
+    Ok(match builds.results.exit_code() {
         0 if images.is_empty() => crate::base::exit::BAD_INPUT,
         code => code,
     })

@@ -10,15 +10,12 @@ use super::{
     print,
 };
 use crate::{
-    base::{
-        exit::{self, bad_input},
-        files,
-    },
+    base::{exit::bad_input, files},
     history::History,
     model::results::Results,
+    pipeline::deliver::Deliveries,
     project::STATE_FOLDER,
     report,
-    sweep::deliver::Deliveries,
 };
 
 pub fn format(common: &Common, output: Option<&Path>) -> Result<report::Format> {
@@ -116,7 +113,7 @@ impl Comparison {
     pub fn exit_code(&self, results: &Results, baseline: Option<&Results>) -> u8 {
         match self.fail_on {
             FailOn::Regression if report::regressions(results, baseline).is_empty() => {
-                if results.is_incomplete() { exit::INCOMPLETE } else { 0 }
+                results.exit_code_without_failures()
             }
             _ => results.exit_code(),
         }

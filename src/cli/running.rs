@@ -9,21 +9,30 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     args::{self, Common},
-    check_runnable, reporting,
+    check_runnable, cluster, following, reporting,
 };
 use crate::{
     base::{
         exit::{self, bad_input},
         files, machine, progress, text,
     },
-    cell::workspace::Workspace,
-    dispatch::slurm::{self, Submission},
-    engine::Choice,
+    dispatch::{
+        slurm::{self, Submission},
+        sweep,
+    },
     history::History,
     model::results::{CellResult, Results, Status},
     parts::store::clean,
+    pipeline::{
+        built::BuiltTree,
+        cell::{Options, planned},
+        container::Container,
+        judge::Goal,
+        session::Session,
+        test::check_names,
+        workspace::Workspace,
+    },
     plan::{Cell, Selection},
-    sweep::{self, Options, container::Container, session::Session},
 };
 
 pub async fn build(common: &Common, args: args::BuildArgs) -> Result<u8> {
@@ -34,7 +43,12 @@ pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
     run(
         common,
         args.run,
-        Options { tests: true, allow_untested: args.allow_untested, ..Options::default() },
+        Options {
+            goal: Goal::Test,
+            allow_untested: args.allow_untested,
+            only_tests: args.only_tests,
+            ..Options::default()
+        },
     )
     .await
 }
@@ -78,11 +92,7 @@ pub async fn begin(
 ) -> Result<(Vec<Cell>, Results)> {
     let cells = selection.share_of(whole.to_vec());
     let mut results = sweep::blank_results(session, &cells, options).await?;
-    leave_to_other_shards(
-        &mut results,
-        selection,
-        whole.iter().map(|cell| sweep::planned(cell, options)),
-    );
+    leave_to_other_shards(&mut results, selection, whole.iter().map(|cell| planned(cell, options)));
     Ok((cells, results))
 }
 
@@ -93,6 +103,7 @@ async fn run(common: &Common, args: args::Run, options: Options) -> Result<u8> {
     let matrix = common.matrix()?;
     let mut whole = args.selection.whole(&matrix)?;
     check_runnable(&whole, args.try_unsupported)?;
+    check_names(whole.iter().flat_map(|cell| cell.settings().tests()), &options.only_tests)?;
     let history = History::new(&matrix.folder.join(crate::project::STATE_FOLDER));
     if args.failed {
         let last = history
@@ -117,11 +128,10 @@ async fn run(common: &Common, args: args::Run, options: Options) -> Result<u8> {
         ..options
     };
 
-    let engine = match common.engine {
-        // What answers on a login node says nothing of the compute nodes.
-        Choice::Auto if args.slurm => Choice::Apptainer,
-        Choice::Auto if args.image => Choice::Docker,
-        chosen => chosen,
+    let engine = match (args.slurm, args.image) {
+        (true, _) => common.engine.on_a_cluster(),
+        (_, true) => common.engine.for_images(),
+        _ => common.engine,
     };
     if args.slurm {
         slurm::check_available()?;
@@ -131,34 +141,29 @@ async fn run(common: &Common, args: args::Run, options: Options) -> Result<u8> {
     session
         .outputs
         .extend(options.out.iter().cartesian_product(&whole).map(|(out, cell)| out.join(&cell.id)));
-    cancel_on_signal(session.cancel.clone())?;
+    cancel_on_signal(session.runner.cancel.clone())?;
 
     let (cells, results) = begin(&session, &args.selection, &whole, &options).await?;
     let here = Options { only_fetches: args.slurm, ..options.clone() };
-    let mut outcome = sweep::run(&session, &cells, results, &here, Some(&history)).await?;
-    if args.slurm && !session.cancel.is_cancelled() {
-        let submission = Submission::submit(&session, outcome.results, &options)?;
+    let mut results =
+        sweep::run(&session, &cells, results, &here, following::tell(Some(&history))).await?;
+    let submission = (args.slurm && !session.runner.cancel.is_cancelled())
+        .then(|| Submission::submit(&session, &cells, results.clone(), &options));
+    following::keep(&mut results, &history);
+    if let Some(submission) = submission.transpose()? {
         if args.detach {
             return Ok(0);
         }
-        outcome.results = submission.collect(&history, &session.cancel).await?;
+        results = cluster::wait_for(submission, &history, &session.runner.cancel).await?;
     }
-    let baseline = reporting::baseline_of(&outcome.results, baseline, &history)?;
-    reporting::print_after_run(
-        &outcome.results,
-        baseline.as_ref(),
-        format,
-        &session.matrix.folder,
-    )?;
+    let baseline = reporting::baseline_of(&results, baseline, &history)?;
+    reporting::print_after_run(&results, baseline.as_ref(), format, &session.matrix.folder)?;
     if let Some(limit) = limit {
         // This run's own parts can go too, once it lets go of them.
         drop(session);
         crate::parts::store::Store::open()?.shrink_to(limit)?;
     }
-    Ok(match args.comparison.exit_code(&outcome.results, baseline.as_ref()) {
-        exit::INCOMPLETE if outcome.has_bad_input => exit::BAD_INPUT,
-        code => code,
-    })
+    Ok(args.comparison.exit_code(&results, baseline.as_ref()))
 }
 
 pub async fn shell(common: &Common, args: args::Shell) -> Result<u8> {
@@ -178,17 +183,17 @@ pub async fn shell(common: &Common, args: args::Shell) -> Result<u8> {
     };
     let mut session = Session::open(matrix, common.engine, common.policy).await?;
     session.allow_images(args.image)?;
-    let locked = session.lock(cell).await?;
-    let parts = session.provision(&locked).await?;
-    let mut workspace = Workspace::create(&session.provider.store.work)?;
-    let mut container = Container {
-        session: &session,
-        cell: &locked,
-        parts: &parts,
-        workspace: &mut workspace,
-        jobs: machine::cores(),
+    let spec = session.specify(cell).await?;
+    let provisioned = session.provision(&spec, true).await?;
+    let workspace = Workspace::create(&session.runner.provider.store.work)?;
+    BuiltTree::untouched(&spec).restore(&workspace).await?;
+    let container = Container {
+        runner: &session.runner,
+        interior: &spec.interior,
+        assembly: &provisioned.assembly,
+        workspace: &workspace,
+        cores: machine::cores(),
     };
-    container.reset().await?;
     let command = match args.command.as_slice() {
         [] => format!("PS1={} exec bash --norc", text::quoted(&format!("{}:\\w\\$ ", cell.id))),
         // One word with spaces in it can only be meant for a shell.

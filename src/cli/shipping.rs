@@ -2,25 +2,31 @@
 
 use std::{io::Write, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::{
     args::Common,
-    check_runnable,
+    check_runnable, following,
     running::{begin, cancel_on_signal},
 };
 use crate::{
-    base::{
-        exit::{self, bad_input},
-        progress,
-    },
+    base::{exit::bad_input, progress},
     config::Matrix,
+    dispatch::sweep,
     history::History,
-    model::results::{CellResult, Results, Status},
+    model::{
+        outcome::Outcome,
+        results::{CellResult, Results, Status},
+    },
+    pipeline::{
+        cell::Options,
+        deliver::Deliveries,
+        judge::{self, Evidence, Expectations},
+        session::Session,
+    },
     plan::{Cell, Selection},
     report,
-    sweep::{self, Options, deliver::Deliveries, outcome::Stop, session::Session},
 };
 
 /// What `pack` and `publish` share.
@@ -41,7 +47,6 @@ pub struct Builds {
     pub session: Session,
     pub results: Results,
     cells: Vec<Cell>,
-    has_bad_input: bool,
 }
 
 impl Builds {
@@ -56,6 +61,7 @@ impl Builds {
         common.wants_json()?;
         check_runnable(whole, args.try_unsupported)?;
         let options = Options {
+            ships: true,
             try_unsupported: args.try_unsupported,
             jobs: common.jobs.map(usize::from),
             invocation: common.invocation(),
@@ -63,13 +69,14 @@ impl Builds {
         };
 
         let session = Session::open(matrix, common.engine, common.policy).await?;
-        Deliveries::remember(&session.state, outputs)?;
-        cancel_on_signal(session.cancel.clone())?;
+        Deliveries::remember(&session.runner.state, outputs)?;
+        cancel_on_signal(session.runner.cancel.clone())?;
         let (cells, results) = begin(&session, &args.selection, whole, &options).await?;
-        let history = History::new(&session.state);
-        let outcome =
-            Box::pin(sweep::run(&session, &cells, results, &options, Some(&history))).await?;
-        Ok(Self { session, results: outcome.results, cells, has_bad_input: outcome.has_bad_input })
+        let history = History::new(&session.runner.state);
+        let tell = following::tell(Some(&history));
+        let mut results = Box::pin(sweep::run(&session, &cells, results, &options, tell)).await?;
+        following::keep(&mut results, &history);
+        Ok(Self { session, results, cells })
     }
 
     /// The cells that are `built` or `passed`. The report says why any other is not.
@@ -87,7 +94,7 @@ impl Builds {
         for cell in refused.iter().filter(|cell| cell.status != Status::Unsupported) {
             progress::say(format!("will not {verb} {}: its status is {}", cell.id, cell.status));
         }
-        if good.is_empty() && self.exit_code() == 0 {
+        if good.is_empty() && self.results.exit_code() == 0 {
             return Err(bad_input!("there is nothing to {verb}: no cell is `built` or `passed`"));
         }
         let planned = self.cells.iter().into_group_map_by(|cell| &cell.id);
@@ -95,29 +102,12 @@ impl Builds {
     }
 
     /// Records what became of a good cell after the sweep.
-    pub fn conclude(&mut self, id: &str, outcome: Result<Status, Stop>, verb: &str) {
+    pub fn conclude(&mut self, id: &str, evidence: &Evidence, verb: &str) {
         let Some(result) = self.results.cells.iter_mut().find(|cell| cell.id == id) else { return };
-        match outcome {
-            Ok(status) => result.status = status,
-            Err(stop) => {
-                progress::say(format!(
-                    "cannot {verb} {id}: {}",
-                    stop.reason.as_deref().unwrap_or_default()
-                ));
-                self.has_bad_input |= stop.is_bad_input;
-                stop.write_to(result);
-            }
+        let outcome = judge::judge(evidence, &Expectations::default());
+        if let Some(reason) = &outcome.reason {
+            progress::say(format!("cannot {verb} {id}: {reason}"));
         }
-    }
-
-    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.session.cancel.run_until_cancelled(Box::pin(work)).await.context("interrupted")?
-    }
-
-    pub fn exit_code(&self) -> u8 {
-        match self.results.exit_code() {
-            exit::INCOMPLETE if self.has_bad_input => exit::BAD_INPUT,
-            code => code,
-        }
+        result.conclude(Outcome { expected: result.expected.clone(), ..outcome });
     }
 }

@@ -5,11 +5,13 @@ use serde::Deserialize;
 
 use super::{
     problems::Span,
-    shapes::{Entries, List, Text},
+    shapes::{CommandsOr, Entries, List, Text},
 };
 
 /// For each axis, one value or a list of them.
 pub type AxisValues = Entries<List<Text>>;
+
+pub type WrittenTests = CommandsOr<Entries<CommandsOr<WrittenTest>>>;
 
 /// The toolchains to build a project with, and how to build and test it.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -65,8 +67,10 @@ pub struct WrittenSettings {
     pub build: Option<List<Text>>,
     /// Shell commands that run after the build and need no GPU.
     pub check: Option<List<Text>>,
-    /// Shell commands that run with the GPUs.
-    pub test: Option<List<Text>>,
+    /// Shell commands that run with the GPUs, or several tests by their names.
+    pub test: Option<WrittenTests>,
+    /// off takes it on trust that the tests use a GPU.
+    pub gpu_proof: Option<bool>,
     /// Patterns that must each match after the build. Default: whatever the build created.
     pub artifacts: Option<List<Text>>,
     /// GPU architectures, such as 80 or 90a.
@@ -154,4 +158,22 @@ pub struct WrittenRule {
     pub source: Option<Text>,
     #[schemars(skip)]
     pub at: Span,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(deny_unknown_fields)]
+pub struct WrittenTest {
+    /// Shell commands.
+    pub run: List<Text>,
+    /// How many GPUs it gets. 0 marks a test for the CPU. Default: all.
+    pub gpus: Option<Text>,
+    /// The longest that it may take. Default: the cell's `timeout`.
+    pub timeout: Option<Text>,
+    /// Patterns for the JUnit XML files that it writes.
+    pub results: List<Text>,
+    /// Tools of compute-sanitizer to run it under: memcheck, racecheck, initcheck or synccheck.
+    pub sanitize: List<Text>,
+    /// off takes it on trust that it uses a GPU.
+    pub gpu_proof: Option<bool>,
 }

@@ -8,6 +8,7 @@ pub mod rule;
 pub mod selector;
 pub mod settings;
 mod shapes;
+pub mod test_list;
 mod yaml;
 
 use std::{

@@ -16,6 +16,7 @@ use super::{
     file::WrittenSettings,
     problems::Problems,
     shapes::{List, Text},
+    test_list::{self, TestSetting},
 };
 use crate::{
     base::{
@@ -27,10 +28,11 @@ use crate::{
         arch::Arch,
         axis::{Axis, Value},
         packaging::{axis_that_supplies, match_spec, package_name},
+        tests::TestSpec,
     },
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
 /// `$MATRIX_CUDA`, `${MATRIX_CUDA}`, and `${MATRIX_CUDA/./}` for it without its dots.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -44,7 +46,8 @@ pub struct Settings {
     pub fetch: Option<String>,
     pub build: Option<String>,
     pub check: Option<String>,
-    pub test: Option<String>,
+    pub test: Option<Vec<TestSetting>>,
+    pub gpu_proof: Option<bool>,
     pub artifacts: Option<Vec<String>>,
     pub archs: Option<Vec<Arch>>,
     pub packages: Vec<String>,
@@ -72,10 +75,7 @@ impl Settings {
         problems: &mut Problems,
     ) -> Self {
         let mut reader = Reader { axes, problems };
-        let commands = |list: &Option<List<Text>>| {
-            let script = list.as_ref()?.iter().map(|line| line.text.trim_end()).join("\n");
-            Some(script).filter(|script| !script.trim().is_empty())
-        };
+        let commands = |list: &Option<List<Text>>| script(list.as_ref()?);
         let any = |text: &str| Ok(text.to_owned());
         let env = written.env.entries.iter().filter_map(|(name, value)| {
             Some((reader.problems.check(name.at, variable_name(&name.text))?, value.text.clone()))
@@ -86,7 +86,8 @@ impl Settings {
             fetch: commands(&written.fetch),
             build: commands(&written.build),
             check: commands(&written.check),
-            test: commands(&written.test),
+            test: written.test.as_ref().and_then(|tests| test_list::read(tests, &mut reader)),
+            gpu_proof: written.gpu_proof,
             artifacts: written.artifacts.as_ref().map(|list| reader.each(list, pattern)),
             archs: written
                 .archs
@@ -126,8 +127,8 @@ impl Settings {
             };
         }
         fields!(
-            replace project fetch build check test artifacts archs pip_index network image runtime_kernels timeout
-                expect_failure expect_failure_in_test;
+            replace project fetch build check test artifacts archs pip_index network image
+                runtime_kernels timeout expect_failure expect_failure_in_test gpu_proof;
             add packages pip env pass_env mounts external_libs runtime
         );
         self
@@ -143,9 +144,11 @@ impl Settings {
             &mut settings.runtime,
         ];
         let optional = [&mut settings.artifacts, &mut settings.pip_index].into_iter().flatten();
+        let results = settings.test.iter_mut().flatten().map(|test| &mut test.spec.results);
         for text in lists
             .into_iter()
             .chain(optional)
+            .chain(results)
             .flatten()
             .chain(&mut settings.image)
             .chain(settings.env.values_mut())
@@ -161,6 +164,27 @@ impl Settings {
             *list = list.drain(..).sorted().dedup().collect();
         }
         settings
+    }
+
+    pub fn tests(&self) -> Vec<TestSpec> {
+        let test = |test: &TestSetting| TestSpec {
+            is_trusted: test.gpu_proof.or(self.gpu_proof) == Some(false),
+            ..test.spec.clone()
+        };
+        self.test.iter().flatten().map(test).collect()
+    }
+
+    /// Without what cannot change the files that a build makes.
+    pub fn of_the_build(&self) -> Self {
+        Self {
+            test: None,
+            gpu_proof: None,
+            runtime: Vec::new(),
+            timeout: None,
+            expect_failure: None,
+            expect_failure_in_test: None,
+            ..self.clone()
+        }
     }
 
     pub fn has_network(&self) -> bool {
@@ -179,13 +203,19 @@ impl Settings {
     }
 }
 
-struct Reader<'a> {
+/// A list of commands as one script. Nothing, if it is blank.
+pub(super) fn script(commands: &[Text]) -> Option<String> {
+    let script = commands.iter().map(|line| line.text.trim_end()).join("\n");
+    Some(script).filter(|script| !script.trim().is_empty())
+}
+
+pub(super) struct Reader<'a> {
     axes: &'a [Axis],
-    problems: &'a mut Problems,
+    pub problems: &'a mut Problems,
 }
 
 impl Reader<'_> {
-    fn each<'t, T>(
+    pub(super) fn each<'t, T>(
         &mut self,
         texts: &'t [Text],
         parse: impl Fn(&'t str) -> Result<T, Mistake>,
@@ -209,7 +239,7 @@ impl Reader<'_> {
         texts.iter().filter_map(read).collect()
     }
 
-    fn one<'t, T>(
+    pub(super) fn one<'t, T>(
         &mut self,
         text: &'t Option<Text>,
         parse: impl Fn(&'t str) -> Result<T, Mistake>,
@@ -236,7 +266,7 @@ fn variable_name(name: &str) -> Result<String, Mistake> {
     Err(mistake(format!("`{name}` cannot name a variable"), "use letters, digits and `_`"))
 }
 
-fn pattern(typed: &str) -> Result<String, Mistake> {
+pub(super) fn pattern(typed: &str) -> Result<String, Mistake> {
     let pattern = typed.trim_start_matches("./").trim_end_matches('/');
     if typed.starts_with('/')
         || Path::new(pattern).components().any(|part| part == Component::ParentDir)
@@ -320,7 +350,7 @@ fn mount(folder: &Path, typed: &str) -> Result<(PathBuf, PathBuf), Mistake> {
     Ok((target, source))
 }
 
-fn timeout(typed: &str) -> Result<Duration, Mistake> {
+pub(super) fn timeout(typed: &str) -> Result<Duration, Mistake> {
     (typed.to_lowercase().parse::<jiff::SignedDuration>().ok())
         .and_then(|duration| Duration::try_from(duration).ok())
         .filter(|duration| !duration.is_zero())

@@ -40,6 +40,14 @@ pub struct Entries<T> {
     pub at: Span,
 }
 
+/// Shell commands, or keys that say more.
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum CommandsOr<T> {
+    Commands(List<Text>),
+    Keys(T),
+}
+
 pub fn schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().into_root_schema_for::<T>().to_value()
@@ -59,10 +67,19 @@ fn allows(schema: &Value, kind: &str) -> bool {
     kinds == kind || kinds.as_array().is_some_and(|kinds| kinds.iter().any(|other| other == kind))
 }
 
+fn suits(schema: &Value, shape: &Shape) -> bool {
+    match (schema["anyOf"].as_array(), shape) {
+        (Some(forms), _) => forms.iter().any(|form| suits(form, shape)),
+        (None, Shape::List(_)) => allows(schema, "array"),
+        (None, Shape::Map(_)) => allows(schema, "object"),
+        (None, _) => allows(schema, "string"),
+    }
+}
+
 fn fit(node: &YamlNode, schema: &Value, name: &str, problems: &mut Problems) -> Option<Value> {
     if let Some(forms) = schema["anyOf"].as_array() {
-        let is_list = matches!(node.shape, Shape::List(_));
-        let form = forms.iter().find(|form| allows(form, "array") == is_list);
+        let form = forms.iter().find(|form| suits(form, &node.shape));
+        let form = form.or(forms.iter().find(|form| !allows(form, "array")));
         return fit(node, form.unwrap_or(&forms[0]), name, problems);
     }
     let text = match &node.shape {
@@ -168,6 +185,17 @@ impl<T: JsonSchema> JsonSchema for List<T> {
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let item = generator.subschema_for::<T>();
         json_schema!({"anyOf": [{"type": "array", "items": item}, item]})
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for CommandsOr<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("Commands_or_{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let forms = [generator.subschema_for::<List<Text>>(), generator.subschema_for::<T>()];
+        json_schema!({"anyOf": forms})
     }
 }
 

@@ -10,15 +10,21 @@ use anyhow::{Context, Result, bail};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter, TargetArch};
 use tokio::process::Command;
 
-use super::{Launch, Mount, failed_with, install_variables};
+use super::{failed_with, install_variables, launch::Launch};
 use crate::{
-    base::{files, memo::Memo},
-    model::{paths, request::Request},
+    base::{files, memo::Memo, verbose},
+    model::{mount::Mount, paths, platform::Platform, request::Request},
     parts::{provider::Provider, store::Ready},
 };
 
 /// The release line that the flags below were checked against.
 const FETCHED_VERSION: &str = "1.4";
+
+pub(super) const NAMESPACE_SETTINGS: &str =
+    "the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns";
+/// Cuts a container off from the machine's files, variables and processes.
+const CONTAINED: &str =
+    "--containall --no-eval --pwd / --no-mount home,tmp,cwd,hostfs,/etc/localtime";
 
 pub struct Apptainer {
     provider: Arc<Provider>,
@@ -84,10 +90,7 @@ impl Program {
     /// `exec`, cut off from the machine's files, variables and processes.
     pub fn exec(&self, scratch: &Path) -> Result<Command> {
         let mut command = self.command(scratch)?;
-        command.args(
-            "exec --containall --no-eval --pwd / --no-mount home,tmp,cwd,hostfs,/etc/localtime"
-                .split(' '),
-        );
+        command.arg("exec").args(CONTAINED.split(' '));
         if self.fetched.is_some() || rustix::process::getuid().is_root() {
             command.arg("--userns");
         }
@@ -114,21 +117,22 @@ impl Apptainer {
     }
 
     pub async fn program(&self) -> Result<Arc<Program>> {
-        self.program.get((), async {
-            if let Ok(path) = which::which("apptainer") {
-                return Ok(Arc::new(Program { path, fetched: None }));
-            }
-            if let Some(fault) = namespace_fault() {
-                bail!(
-                    "this machine cannot run containers: Apptainer needs user namespaces, and making one failed ({fault}). \
-                     Install Docker, Podman or the system's Apptainer package, or have them allowed \
-                     (the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns)"
-                );
-            }
-            let fetched = self.provider.tool(&Request::tool("apptainer", FETCHED_VERSION)).await?;
-            Ok(Arc::new(Program { path: fetched.root.join("bin/apptainer"), fetched: Some(fetched) }))
-        })
-        .await
+        self.program.get((), async { self.find_program().await.map(Arc::new) }).await
+    }
+
+    async fn find_program(&self) -> Result<Program> {
+        if let Ok(path) = which::which("apptainer") {
+            return Ok(Program { path, fetched: None });
+        }
+        if let Some(fault) = namespace_fault() {
+            bail!(
+                "this machine cannot run containers: Apptainer needs user namespaces, and making \
+                 one failed ({fault}). Install Docker, Podman or the system's Apptainer package, \
+                 or have them allowed ({NAMESPACE_SETTINGS})"
+            );
+        }
+        let fetched = self.provider.tool(&Request::tool("apptainer", FETCHED_VERSION)).await?;
+        Ok(Program { path: fetched.root.join("bin/apptainer"), fetched: Some(fetched) })
     }
 
     pub async fn command(&self, launch: &Launch<'_>) -> Result<Command> {
@@ -164,7 +168,7 @@ impl Apptainer {
             false => command.args(["--net", "--network", "none"]),
         };
         command.args(launch.mounts.iter().map(mount_argument));
-        command.arg(&launch.os.root).args(["/bin/bash", paths::SCRIPT]);
+        command.arg(&launch.root.folder).args(["/bin/bash", paths::SCRIPT]);
         Ok(command)
     }
 
@@ -184,7 +188,7 @@ impl Apptainer {
             tree.file(Path::new(name), &mut std::io::empty(), 0o644, 1)?;
         }
         let mut command = program.command(&root.with_file_name("engine"))?;
-        command.args("exec --userns --writable --containall --no-eval --pwd / --no-mount home,tmp,cwd,hostfs,/etc/localtime".split(' '));
+        command.args(["exec", "--userns", "--writable"]).args(CONTAINED.split(' '));
         if !rustix::process::getuid().is_root() {
             command.args(["--fakeroot", "--ignore-subuid", "--ignore-fakeroot-command"]);
         }
@@ -204,6 +208,7 @@ impl Apptainer {
                 seccompiler::apply_filter(&filter).map_err(|_| std::io::Error::last_os_error())
             })
         };
+        verbose::command(command.as_std());
         let output = command.output().await.context("cannot run Apptainer")?;
         files::open_up(root)?;
         if output.status.success() {
@@ -225,7 +230,7 @@ fn ignore_chown() -> Result<BpfProgram> {
         rules,
         SeccompAction::Allow,
         SeccompAction::Errno(0),
-        TargetArch::x86_64,
+        TargetArch::try_from(Platform::HOST.names().cpu)?,
     )?
     .try_into()?)
 }

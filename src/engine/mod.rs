@@ -1,28 +1,34 @@
-//! An engine supplies a root that holds the parts, and a way to run the cell's script there.
+//! An engine runs a launch. It knows no cell, and nothing else asks which engine it is.
 
 pub mod apptainer;
-pub mod docker;
+mod docker;
+pub mod doctor;
+mod host;
+pub mod launch;
 pub mod nix;
 mod terminal;
 
-use std::{
-    path::{Path, PathBuf},
-    process::Stdio,
-    sync::Arc,
-    time::Duration,
+use std::{path::Path, sync::Arc};
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use self::{
+    apptainer::Apptainer,
+    docker::Docker,
+    launch::{Ending, Launch, Root, Watch, interact_with, run_program},
+    nix::{Nix, limits},
 };
-
-use anyhow::{Context, Result, bail};
-use tokio::io::AsyncReadExt;
-use tokio_util::sync::CancellationToken;
-
-use self::{apptainer::Apptainer, docker::Docker, nix::Nix};
 use crate::{
-    base::{exit::bad_input, machine, process, progress, templates},
-    cell::{log::Log, script::Task},
-    model::facts::{self, MANAGERS},
-    parts::{part::Part, provider::Provider, store::Ready},
-    sweep::session::LockedCell,
+    base::{exit::bad_input, files, machine, process, progress, secret},
+    model::platform::Platform,
+    parts::{
+        part::Part,
+        provider::Provider,
+        recipe::{self, ImageRecipe},
+        store::Ready,
+    },
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -41,246 +47,252 @@ pub enum Choice {
     Host,
 }
 
-pub enum Engine {
+pub struct Engine {
+    backend: Backend,
+    provider: Arc<Provider>,
+}
+
+enum Backend {
     Docker(Docker),
     Apptainer(Apptainer),
     Nix(Nix),
+    Host,
 }
 
-#[derive(Clone, Debug)]
-pub struct Mount {
-    pub source: PathBuf,
-    pub target: PathBuf,
-    pub writable: bool,
+/// What a build asks of an engine, beyond running a script.
+pub struct Demands<'a> {
+    /// Its OS is an image, which needs its own package manager.
+    pub installs_its_os: bool,
+    pub asks_for_network: bool,
+    /// A folder whose crates no command of its own fetches beforehand.
+    pub crates_of: Option<&'a Path>,
 }
 
-/// One run of the script in one cell.
-pub struct Launch<'a> {
-    /// The workspace's. No two containers that run at once share it.
-    pub name: &'a str,
-    pub task: Task,
-    /// Nothing for a bundle, which brings its own root.
-    pub cell: Option<&'a LockedCell>,
-    pub os: &'a Ready,
-    pub mounts: Vec<Mount>,
-    pub network: bool,
-    pub gpus: bool,
-    /// A folder for the engine's own use.
-    pub scratch: PathBuf,
-}
-
-/// Where a run's output goes, and what ends it early.
-pub struct Watch<'a> {
-    pub log: &'a mut Log,
-    pub time_limit: Duration,
-    pub cancel: &'a CancellationToken,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
-    Exited(i32),
-    OutOfMemory,
-    TimedOut,
-    Flooded,
-    Cancelled,
-}
-
-/// The engine would not start a container with GPUs.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct GpusRefused(pub String);
-
-impl Mount {
-    pub fn read_only(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
-        Self { source: source.into(), target: target.into(), writable: false }
+impl Choice {
+    /// What answers on a login node says nothing of the compute nodes.
+    pub fn on_a_cluster(self) -> Self {
+        if self == Self::Auto { Self::Apptainer } else { self }
     }
 
-    pub fn writable(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
-        Self { writable: true, ..Self::read_only(source, target) }
+    pub fn for_images(self) -> Self {
+        if self == Self::Auto { Self::Docker } else { self }
     }
 }
 
 impl Engine {
+    /// One that can build.
     pub async fn connect(choice: Choice, provider: &Arc<Provider>) -> Result<Self> {
-        if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-            bail!(
-                "cells are x86-64 Linux containers, and this machine is {} {}. Run `matrix` on one, or in a virtual machine; `plan`, `inspect`, `explain` and `report` work here",
-                std::env::consts::ARCH,
-                std::env::consts::OS
-            );
+        if choice == Choice::Host {
+            return Err(bad_input!(
+                "--engine host has no toolchain, so it only runs `test --bundle`. \
+                 Use --engine docker or --engine apptainer"
+            ));
         }
-        let apptainer = || Self::Apptainer(Apptainer::new(provider.clone()));
-        match choice {
-            Choice::Auto => Ok(match Docker::find_local(provider).await {
-                Some(docker) => Self::Docker(docker),
+        Self::connect_any(choice, provider).await
+    }
+
+    /// One that can run a root that lies in a folder of this machine.
+    pub async fn connect_for_bundle(choice: Choice, provider: &Arc<Provider>) -> Result<Self> {
+        if choice == Choice::Nix {
+            return Err(bad_input!(
+                "Nix cannot run a bundle. Use --engine docker, apptainer or host"
+            ));
+        }
+        let connect = async {
+            let engine = Self::connect_any(choice, provider).await?;
+            engine.warm_up().await?;
+            ensure!(!engine.is_remote(), "a remote Docker daemon cannot mount a bundle");
+            Ok(engine)
+        };
+        connect.await.context(
+            "no container engine is at hand, and --engine host would run the bundle without one",
+        )
+    }
+
+    async fn connect_any(choice: Choice, provider: &Arc<Provider>) -> Result<Self> {
+        ensure!(
+            Platform::HOST.can_run_here(),
+            "cells are x86-64 Linux containers, and this machine is {}. Run `matrix` on one, or in \
+             a virtual machine; `plan`, `inspect`, `explain` and `report` work here",
+            std::env::consts::ARCH
+        );
+        let apptainer = || Backend::Apptainer(Apptainer::new(provider.clone()));
+        let backend = match choice {
+            Choice::Auto => match Docker::find_local(provider).await {
+                Some(docker) => Backend::Docker(docker),
                 None if apptainer::can_run() => apptainer(),
                 // Inside a CI job's container, a remote daemon is often all there is.
-                None => Docker::connect(provider).await.map_or_else(|_| apptainer(), Self::Docker),
-            }),
-            Choice::Docker => Docker::connect(provider).await.map(Self::Docker),
-            Choice::Apptainer => Ok(apptainer()),
-            Choice::Nix => Nix::connect(provider).await.map(Self::Nix),
-            Choice::Host => Err(bad_input!(
-                "--engine host has no toolchain, so it only runs `test --bundle`. Use --engine docker or --engine apptainer"
-            )),
-        }
+                None => {
+                    Docker::connect(provider).await.map_or_else(|_| apptainer(), Backend::Docker)
+                }
+            },
+            Choice::Docker => Backend::Docker(Docker::connect(provider).await?),
+            Choice::Apptainer => apptainer(),
+            Choice::Nix => Backend::Nix(Nix::connect(provider).await?),
+            Choice::Host => Backend::Host,
+        };
+        Ok(Self { backend, provider: provider.clone() })
     }
 
     pub fn name(&self) -> &'static str {
-        match self {
-            Self::Docker(docker) if docker.is_podman => "podman",
-            Self::Docker(_) => "docker",
-            Self::Apptainer(_) => "apptainer",
-            Self::Nix(_) => "nix",
+        match &self.backend {
+            Backend::Docker(docker) if docker.is_podman => "podman",
+            Backend::Docker(_) => "docker",
+            Backend::Apptainer(_) => "apptainer",
+            Backend::Nix(_) => "nix",
+            Backend::Host => "host",
         }
     }
 
-    /// The user and group that the script runs as, as the cell sees them.
+    fn docker(&self) -> Option<&Docker> {
+        if let Backend::Docker(docker) = &self.backend { Some(docker) } else { None }
+    }
+
+    fn is_remote(&self) -> bool {
+        self.docker().is_some_and(|docker| docker.is_remote)
+    }
+
+    /// The user and group that the script runs as, as it sees them.
     pub fn user(&self) -> (u32, u32) {
-        match self {
+        match self.docker().is_some_and(|docker| docker.is_rootless) {
             // There, root is the calling user.
-            Self::Docker(docker) if docker.is_rootless => (0, 0),
-            _ => (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw()),
+            true => (0, 0),
+            false => (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw()),
         }
     }
 
-    /// Refuses, before anything starts, the cells that this engine cannot build.
-    pub fn check(
-        &self,
-        matrix: &crate::config::Matrix,
-        cells: &[&crate::plan::Cell],
-    ) -> Result<()> {
-        match self {
-            Self::Nix(nix) => nix.check(matrix, cells),
+    /// Whether to run images and not mounted parts. A remote daemon leaves no other way.
+    pub fn uses_images(&self, is_asked_for: bool) -> Result<bool> {
+        if is_asked_for && self.docker().is_none() {
+            return Err(bad_input!(
+                "--image needs Docker or Podman. Add --engine docker, or leave it out"
+            ));
+        }
+        Ok(is_asked_for || self.is_remote())
+    }
+
+    /// Whether a build may have a folder that outlives it.
+    pub fn allows_caches(&self) -> bool {
+        !matches!(self.backend, Backend::Nix(_))
+    }
+
+    /// Refuses what this engine cannot build. `what` names it in the message.
+    pub fn check(&self, what: &str, demands: &Demands) -> Result<()> {
+        match self.backend {
+            Backend::Nix(_) => limits::check(what, demands),
             _ => Ok(()),
         }
     }
 
-    /// Whatever the engine needs before it can start containers at all.
-    pub async fn warm_up(&self) -> Result<()> {
-        match self {
-            Self::Docker(_) | Self::Nix(_) => Ok(()),
-            Self::Apptainer(apptainer) => apptainer.program().await.map(drop),
+    /// Removes the containers of runs that were killed.
+    pub async fn clear_leftovers(&self) -> Result<()> {
+        match self.docker() {
+            Some(docker) => docker.clear_leftovers().await,
+            None => Ok(()),
         }
     }
 
-    /// Whatever it needs before it can start containers on this root.
-    pub async fn prepare(&self, os: &Ready) -> Result<()> {
-        match self {
-            Self::Docker(docker) => docker.image(os).await.map(drop),
-            Self::Apptainer(_) | Self::Nix(_) => Ok(()),
+    /// Whatever the engine needs before it can start containers at all.
+    async fn warm_up(&self) -> Result<()> {
+        match &self.backend {
+            Backend::Apptainer(apptainer) => apptainer.program().await.map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fetches the part if need be.
+    pub async fn ready(&self, part: &Arc<Part>) -> Result<Arc<Ready>> {
+        match &self.backend {
+            Backend::Nix(nix) => nix.part(part).await,
+            _ => self.provider.ready(part, async |root| self.install_os(part, root).await).await,
+        }
+    }
+
+    /// Makes `parts` ready to run, the first as the root. They come back in their order.
+    pub async fn provision(
+        &self,
+        parts: &[Arc<Part>],
+        image: Option<&ImageRecipe>,
+    ) -> Result<(Root, Vec<Arc<Ready>>)> {
+        if let Some((docker, image)) = self.docker().zip(image) {
+            return docker.provision_image(image, &*self.ready(&parts[0]).await?, parts).await;
+        }
+        if self.is_remote() {
+            return Err(bad_input!(
+                "this command cannot use a remote Docker daemon. Use --engine apptainer"
+            ));
+        }
+        let ready = async |part: &Arc<Part>| {
+            let ready = self.ready(part).await?;
+            if let Some(docker) = self.docker().filter(|_| Arc::ptr_eq(part, &parts[0])) {
+                docker.image(&Root::of(&ready)).await?;
+            }
+            anyhow::Ok(ready)
+        };
+        let (engine, parts) =
+            tokio::join!(self.warm_up(), futures::future::join_all(parts.iter().map(ready)));
+        let parts: Vec<_> = engine.and(parts.into_iter().collect())?;
+        Ok((Root::of(&parts[0]), parts))
+    }
+
+    /// Forgets a root that will not run again.
+    pub async fn release(&self, root: &Root) {
+        if let Some(docker) = self.docker() {
+            docker.remove_image(&root.id).await;
         }
     }
 
     pub async fn run(&self, launch: &Launch<'_>, mut watch: Watch<'_>) -> Result<Ending> {
-        let ending = match self {
-            Self::Docker(docker) => docker.run(launch, self.user(), &mut watch).await,
-            Self::Apptainer(apptainer) => {
+        match &self.backend {
+            Backend::Docker(docker) => docker.run(launch, self.user(), &mut watch).await,
+            Backend::Apptainer(apptainer) => {
                 run_program(apptainer.command(launch).await?, &mut watch).await
             }
-            Self::Nix(nix) => nix.run(launch, &mut watch).await,
-        };
-        watch.log.finish()?;
-        ending
+            Backend::Nix(nix) => nix.run(launch, &mut watch).await,
+            Backend::Host => host::run(launch, &mut watch).await,
+        }
     }
 
     /// Runs the script on the user's own terminal, and gives its exit code.
     pub async fn interact(&self, launch: &Launch<'_>) -> Result<i32> {
-        match self {
-            Self::Docker(docker) => docker.interact(launch, self.user()).await,
-            Self::Apptainer(apptainer) => {
-                Ok(exit_code(apptainer.command(launch).await?.status().await?))
-            }
-            Self::Nix(nix) => nix.interact(launch).await,
+        match &self.backend {
+            Backend::Docker(docker) => docker.interact(launch, self.user()).await,
+            Backend::Apptainer(apptainer) => interact_with(apptainer.command(launch).await?).await,
+            Backend::Nix(nix) => nix.interact(launch).await,
+            Backend::Host => bail!("--engine host has no shell"),
         }
     }
 
     /// Gives an image's root its libc headers, with its own package manager, and lays it out.
-    pub async fn install_os(&self, part: &Part, root: &Path) -> Result<()> {
+    async fn install_os(&self, part: &Part, root: &Path) -> Result<()> {
         let _shown =
             progress::activity(format!("adding the libc headers to {}", part.request.title()));
-        let script =
-            format!("({}) </dev/null || exit\ncd /\n{}", os_packages_script(part)?, part.layout());
-        let installed = match self {
-            Self::Docker(docker) => docker.run_as_root(&part.id, root, &script).await,
-            Self::Apptainer(apptainer) => apptainer.run_as_root(root, &script).await,
-            Self::Nix(_) => bail!("Nix cannot run an image's package manager"),
+        let packages = recipe::os_packages_script(part)?;
+        let script = format!("({packages}) </dev/null || exit\ncd /\n{}", part.layout());
+        let installed = match &self.backend {
+            Backend::Docker(docker) => docker.run_as_root(&part.id, root, &script).await,
+            Backend::Apptainer(apptainer) => apptainer.run_as_root(root, &script).await,
+            Backend::Nix(_) | Backend::Host => bail!("this engine cannot run a package manager"),
         };
-        installed.context("cannot add the libc headers. If the OS's repositories are out of reach, name an `image` that has the headers, make, git and awk")
+        installed.context(
+            "cannot add the libc headers. If the OS's repositories are out of reach, name an \
+             `image` that has the headers, make, git and awk",
+        )
     }
 }
 
-pub fn os_packages_script(part: &Part) -> Result<String> {
-    let system = part.request.version.as_deref().and_then(facts::system);
-    // A user's own image has its own repositories.
-    let repair =
-        system.and_then(|system| system.repair.as_ref()).filter(|_| part.request.image.is_none());
-    templates::render(
-        &templates::environment(None),
-        "os-packages.sh.j2",
-        serde_json::json!({"managers": *MANAGERS, "repair": repair}),
-    )
-}
-
-impl Watch<'_> {
-    /// Copies output to the log until it ends, which gives nothing, or must be ended.
-    async fn follow<B: AsRef<[u8]>>(
-        &mut self,
-        mut next: impl AsyncFnMut() -> Result<Option<B>>,
-    ) -> Result<Option<Ending>> {
-        let deadline = tokio::time::sleep(self.time_limit);
-        tokio::pin!(deadline);
-        while !self.log.is_flooded() {
-            tokio::select! {
-                biased;
-                () = self.cancel.cancelled() => return Ok(Some(Ending::Cancelled)),
-                () = &mut deadline => return Ok(Some(Ending::TimedOut)),
-                chunk = next() => match chunk? {
-                    Some(chunk) => self.log.write(chunk.as_ref())?,
-                    None => return Ok(None),
-                },
-            }
-        }
-        Ok(Some(Ending::Flooded))
+/// Removes what any engine keeps of these entries of the store, which are gone.
+pub async fn forget(provider: &Arc<Provider>, removed: &[String]) -> Result<()> {
+    let Some(docker) = Docker::find_local(provider).await else { return Ok(()) };
+    docker.clear_leftovers().await?;
+    let is_cell = |name: &String| name.starts_with("cell-");
+    for name in removed.iter().sorted().filter(|name| name.starts_with("os-") || is_cell(name)) {
+        docker.remove_image(name).await;
     }
-}
-
-/// For engines that are a program on this machine.
-pub async fn run_program(
-    mut command: tokio::process::Command,
-    watch: &mut Watch<'_>,
-) -> Result<Ending> {
-    let (writer, mut output) = tokio::net::unix::pipe::pipe()?;
-    let writer = writer.into_blocking_fd()?;
-    command
-        .stdin(Stdio::piped())
-        .stdout(writer.try_clone()?)
-        .stderr(writer)
-        .process_group(0)
-        .kill_on_drop(true);
-    let mut child = command
-        .spawn()
-        .with_context(|| format!("cannot run {}", command.as_std().get_program().display()))?;
-    drop(command);
-    // The script ends the cell when this closes, and waiting for the child would close it.
-    let _lifeline = child.stdin.take();
-    let group = child.id().and_then(|id| rustix::process::Pid::from_raw(id.cast_signed()));
-    let next = async || {
-        let mut chunk = Vec::with_capacity(64 << 10);
-        Ok((output.read_buf(&mut chunk).await? > 0).then_some(chunk))
-    };
-    let ended = watch.follow(next).await;
-    if let Some(group) = group.filter(|_| !matches!(ended, Ok(None))) {
-        rustix::process::kill_process_group(group, rustix::process::Signal::KILL).ok();
+    if removed.iter().any(is_cell) {
+        docker.prune_stages().await?;
     }
-    let code = exit_code(child.wait().await?);
-    Ok(ended?.unwrap_or(Ending::Exited(code)))
-}
-
-/// As a shell reports it.
-fn exit_code(status: std::process::ExitStatus) -> i32 {
-    use std::os::unix::process::ExitStatusExt;
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
+    Ok(())
 }
 
 /// Where a package manager in an image finds this machine's CA bundle.
@@ -288,11 +300,11 @@ const INSTALL_CA_BUNDLE: &str = "/.matrix-ca.crt";
 
 /// The variables for a package manager: the proxies, and the CA bundle, which this puts in `root`.
 fn install_variables(root: &Path) -> Result<Vec<(String, String)>> {
-    let mut variables = crate::cell::environment::proxies();
+    let mut variables = secret::revealed(&secret::proxies()).collect::<IndexMap<_, _>>();
     if let Some(bundle) = machine::ca_bundle() {
         let copy = root.join(INSTALL_CA_BUNDLE.trim_start_matches('/'));
-        crate::base::files::remove(&copy)?;
-        crate::base::files::copy(bundle, &copy)?;
+        files::remove(&copy)?;
+        files::copy(bundle, &copy)?;
         variables.extend(
             ["SSL_CERT_FILE", "CURL_CA_BUNDLE"]
                 .map(|name| (name.to_owned(), INSTALL_CA_BUNDLE.to_owned())),

@@ -13,12 +13,13 @@ use std::io::{self, Read};
 use serde::{Deserialize, Serialize};
 
 use self::catalogue::CATALOGUE;
+use crate::model::cause::Cause;
 
 /// Why a log failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     /// An id from the catalogue.
-    pub cause: String,
+    pub cause: Cause,
     /// The line that shows it, without colour codes, and cut down if it is long.
     pub line: String,
     /// Counted from 1, in line feeds.

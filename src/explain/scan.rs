@@ -190,7 +190,7 @@ impl Line<'_> {
         let text = String::from_utf8_lossy(&self.text[start..end]).replace(char::is_control, " ");
         let dots = |is_cut| if is_cut { "..." } else { "" };
         Finding {
-            cause: cause.id.clone(),
+            cause: cause.id.as_str().into(),
             line: [dots(start > 0), text.trim(), dots(end < length)].concat(),
             line_number: self.view.line_number(self.place.start),
             advice: rule.advice.as_ref().unwrap_or(&cause.advice).clone(),

@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     base::text::digest,
-    model::results::{CellResult, Gpu, Results, Revision, Stage, Status, VERSION, was_tested},
+    model::{
+        results::{CellResult, Gpu, Results, Revision, Stage, Status, VERSION, was_tested},
+        tests::{CaseStatus, TestResult},
+    },
 };
 
 /// For each cell, of the tested and of the untested: this run's, the one before, and a concurrent run's.
@@ -33,11 +36,32 @@ struct Verdict {
     stage: Option<Stage>,
     engine: Option<String>,
     gpu: Option<Gpu>,
+    /// By test.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    failed_cases: BTreeMap<String, Vec<String>>,
     /// Keys of [`Ledger::pins`].
     parts: Vec<String>,
 }
 
+fn failed_cases(cell: &CellResult) -> BTreeMap<String, Vec<String>> {
+    let failed = |test: &TestResult| {
+        let cases = test.case_results.iter().filter(|(_, it)| **it == CaseStatus::Failed);
+        (test.name.clone(), cases.map(|(name, _)| name.clone()).collect::<Vec<_>>())
+    };
+    cell.tests.iter().map(failed).filter(|(_, cases)| !cases.is_empty()).collect()
+}
+
 impl Verdict {
+    /// As far as the ledger keeps them.
+    fn tests(&self) -> Vec<TestResult> {
+        let test = |(name, cases): (&String, &Vec<String>)| TestResult {
+            name: name.clone(),
+            case_results: cases.iter().map(|case| (case.clone(), CaseStatus::Failed)).collect(),
+            ..TestResult::default()
+        };
+        self.failed_cases.iter().map(test).collect()
+    }
+
     fn was_tested(&self) -> bool {
         was_tested(self.status, self.stage)
     }
@@ -69,6 +93,7 @@ impl Ledger {
                 stage: cell.stage,
                 engine: cell.engine.clone(),
                 gpu: cell.gpu.clone(),
+                failed_cases: failed_cases(cell),
                 parts: cell.parts.iter().filter_map(|part| digests.get(part).cloned()).collect(),
             });
             verdicts.sort_by_key(|verdict| Reverse(verdict.started));
@@ -102,6 +127,7 @@ impl Ledger {
                 stage: verdict.stage,
                 engine: verdict.engine.clone(),
                 gpu: verdict.gpu.clone(),
+                tests: verdict.tests(),
                 parts: verdict.parts.clone(),
                 source: self.sources.get(&verdict.started).cloned(),
                 ..CellResult::default()

@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use self::ledger::Ledger;
 use crate::{
-    base::files::{self, FileLock},
+    base::{file_lock::FileLock, files},
     model::results::Results,
 };
 

@@ -15,12 +15,12 @@ pub enum Suffix {
 
 /// An arch without its `sm_` or `compute_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Arch {
+pub struct CodeArch {
     pub number: u32,
     pub suffix: Suffix,
 }
 
-impl Arch {
+impl CodeArch {
     /// Reads `sm_90a` or `compute_80`.
     pub fn parse(name: &str) -> Option<Self> {
         let text = name.strip_prefix("sm_").or(name.strip_prefix("compute_"))?;
@@ -34,7 +34,7 @@ impl Arch {
     }
 }
 
-impl fmt::Display for Arch {
+impl fmt::Display for CodeArch {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let suffix = match self.suffix {
             Suffix::None => "",
@@ -47,8 +47,15 @@ impl fmt::Display for Arch {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CodeTarget {
-    Sass(Arch),
-    Ptx { arch: Arch, isa: (u16, u16) },
+    Sass(CodeArch),
+    Ptx { arch: CodeArch, isa: (u16, u16) },
+}
+
+impl CodeTarget {
+    pub fn arch(self) -> CodeArch {
+        let (Self::Sass(arch) | Self::Ptx { arch, .. }) = self;
+        arch
+    }
 }
 
 impl fmt::Display for CodeTarget {

@@ -8,8 +8,9 @@ use object::{
 };
 
 use super::{
-    code::{Arch, Code, CodeTarget, Suffix, toolkit_in_banner},
+    code::{Code, CodeArch, CodeTarget, Suffix, toolkit_in_banner},
     host,
+    identity::Kernel,
 };
 
 /// In `st_other`: the function is a kernel.
@@ -34,14 +35,28 @@ pub fn read(bytes: &[u8]) -> Result<Code> {
     .context("a cubin is cut off or damaged")
 }
 
+pub fn kernels(bytes: &[u8]) -> Result<Vec<Kernel>> {
+    let arch = read(bytes)?.target.arch().number;
+    let (_, endian, sections) = host::parse::<FileHeader64<Endianness>>(bytes)?;
+    let symbols = sections.symbols(endian, bytes, elf::SHT_SYMTAB)?;
+    let kernel = |(index, symbol)| {
+        let section = symbols.symbol_section(endian, symbol, index)?.context("it has no code")?;
+        let code = sections.section(section)?.data(endian, bytes)?;
+        Ok(Kernel::new(symbols.symbol_name(endian, symbol)?, arch, code))
+    };
+    symbols.enumerate().filter(|(_, symbol)| is_kernel(*symbol, endian)).map(kernel).collect()
+}
+
+fn is_kernel(symbol: &impl Sym<Endian = Endianness>, endian: Endianness) -> bool {
+    symbol.st_type() == elf::STT_FUNC
+        && symbol.st_other().0 & STO_ENTRY != 0
+        && !symbol.is_undefined(endian)
+}
+
 fn read_as<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Code> {
     let (header, endian, sections) = host::parse::<Elf>(bytes)?;
     let symbols = sections.symbols(endian, bytes, elf::SHT_SYMTAB)?;
-    let has_kernel = symbols.iter().any(|symbol| {
-        symbol.st_type() == elf::STT_FUNC
-            && symbol.st_other().0 & STO_ENTRY != 0
-            && !symbol.is_undefined(endian)
-    });
+    let has_kernel = symbols.iter().any(|symbol| is_kernel(symbol, endian));
     let section = |name: &[u8]| match sections.section_by_name(endian, name) {
         Some((_, section)) => section.data(endian, bytes),
         None => Ok(&[][..]),
@@ -68,7 +83,7 @@ fn read_as<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Code> {
         false if family() => Suffix::Family,
         false => Suffix::None,
     };
-    Ok(Code { target: CodeTarget::Sass(Arch { number, suffix }), has_kernel, toolkit })
+    Ok(Code { target: CodeTarget::Sass(CodeArch { number, suffix }), has_kernel, toolkit })
 }
 
 /// Each record is a format, an attribute and 16 bits: a value, or the length of what follows.

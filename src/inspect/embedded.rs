@@ -12,7 +12,7 @@ use super::{
     budget::TooLarge,
     code::{Code, toolkit_in_banner},
     cubin,
-    fatbin::{self, Container},
+    fatbin::{self, Fatbin},
     findings::Findings,
     ptx,
 };
@@ -44,7 +44,7 @@ fn read_marks(data: &[u8], found: &mut Findings) -> Result<()> {
             FileFormat::Fatbin => read_up_to = start + read_fatbin(rest, found)?,
             FileFormat::Cubin if cubin::is_cubin(rest) => {
                 if let Ok(code) = cubin::read(rest) {
-                    found.add(code);
+                    found.add(code, rest);
                 }
             }
             FileFormat::Ptx => {
@@ -52,7 +52,7 @@ fn read_marks(data: &[u8], found: &mut Findings) -> Result<()> {
                 if let Some(code) = code {
                     let before = &data[start.saturating_sub(BANNER_REACH)..start];
                     let toolkit = toolkit_in_banner(before);
-                    found.add(Code { toolkit, ..code });
+                    found.add(Code { toolkit, ..code }, rest);
                     read_up_to = start + length;
                 }
             }
@@ -64,7 +64,7 @@ fn read_marks(data: &[u8], found: &mut Findings) -> Result<()> {
 
 /// Gives the container's size, or 0 if there is none.
 fn read_fatbin(data: &[u8], found: &mut Findings) -> Result<usize> {
-    let Some(container) = Container::parse(data) else {
+    let Some(container) = Fatbin::parse(data) else {
         return Ok(0);
     };
     match container.read(found) {

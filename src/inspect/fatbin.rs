@@ -1,12 +1,12 @@
 //! Fatbins: containers that hold the same code as cubins and PTX for several archs.
 
-use std::io::Read;
+use std::{borrow::Cow, io::Read};
 
 use anyhow::{Context, Result, ensure};
 
 use super::{
     budget::{Budget, TooLarge},
-    code::{Arch, Code, CodeTarget, Suffix},
+    code::{Code, CodeArch, CodeTarget, Suffix},
     cubin,
     findings::Findings,
     ptx,
@@ -29,7 +29,7 @@ const FLAG_FAMILY: u64 = 0x20_0000;
 /// Reads a fatbin file or section: containers, with zeros between them for alignment.
 pub fn read_all(mut bytes: &[u8], found: &mut Findings) -> Result<()> {
     while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
-        let container = Container::parse(&bytes[start..]);
+        let container = Fatbin::parse(&bytes[start..]);
         let container = container.context("a fatbin is cut off or damaged")?;
         container.read(found)?;
         bytes = &bytes[start + container.size..];
@@ -37,12 +37,12 @@ pub fn read_all(mut bytes: &[u8], found: &mut Findings) -> Result<()> {
     Ok(())
 }
 
-pub struct Container<'a> {
+pub struct Fatbin<'a> {
     entries: Vec<FatbinEntry<'a>>,
     pub size: usize,
 }
 
-impl<'a> Container<'a> {
+impl<'a> Fatbin<'a> {
     /// The container at the start of `bytes`, if its entries fill it exactly.
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let header_size = usize::from(u16::from_le_bytes(field(bytes, 6)?));
@@ -73,10 +73,11 @@ impl<'a> Container<'a> {
                 _ => continue,
             };
             if found.wants(target, entry.unpacked_size) {
-                let code = entry.code(found.budget);
-                let code = code.with_context(|| format!("in the fatbin entry for sm_{arch}"))?;
+                let read = entry.code(found.budget);
+                let (code, bytes) =
+                    read.with_context(|| format!("in the fatbin entry for sm_{arch}"))?;
                 // The driver picks code by what the entry says, not by what the payload says.
-                found.add(Code { target, ..code });
+                found.add(Code { target, ..code }, &bytes);
             }
         }
         Ok(())
@@ -85,7 +86,7 @@ impl<'a> Container<'a> {
 
 struct FatbinEntry<'a> {
     kind: u16,
-    arch: Arch,
+    arch: CodeArch,
     isa: (u16, u16),
     flags: u64,
     payload: &'a [u8],
@@ -115,7 +116,7 @@ impl<'a> FatbinEntry<'a> {
         let number = u32_at(28)?;
         Some(Self {
             kind: u16_at(0)?,
-            arch: Arch { number, suffix },
+            arch: CodeArch { number, suffix },
             isa: (u16_at(26)?, u16_at(24)?),
             flags,
             payload,
@@ -123,15 +124,16 @@ impl<'a> FatbinEntry<'a> {
         })
     }
 
-    fn code(&self, budget: &Budget) -> Result<Code> {
+    fn code(&self, budget: &Budget) -> Result<(Code, Cow<'a, [u8]>)> {
         let read = match self.kind {
             KIND_PTX => ptx::read,
             _ => cubin::read,
         };
-        match self.flags & (FLAG_LZ4 | FLAG_ZSTD) {
-            0 => read(self.payload),
-            _ => read(&self.unpack(budget)?),
-        }
+        let bytes = match self.flags & (FLAG_LZ4 | FLAG_ZSTD) {
+            0 => Cow::Borrowed(self.payload),
+            _ => self.unpack(budget)?.into(),
+        };
+        Ok((read(&bytes)?, bytes))
     }
 
     fn unpack(&self, budget: &Budget) -> Result<Vec<u8>> {

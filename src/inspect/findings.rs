@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use super::{
     budget::Budget,
     code::{Code, CodeTarget},
+    identity::Sieve,
+    kernels,
 };
 use crate::model::file_report::{FileReport, Kind};
 
@@ -15,6 +17,7 @@ const READ_IN_FULL: u64 = 8 << 20;
 pub struct Findings<'a> {
     pub report: FileReport,
     pub budget: &'a Budget,
+    pub sieve: Option<&'a dyn Sieve>,
     /// The targets known to hold a kernel, each with the `in_data` of its finding.
     with_kernels: HashSet<(CodeTarget, bool)>,
     in_data: bool,
@@ -22,10 +25,11 @@ pub struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(budget: &'a Budget) -> Self {
+    pub fn new(budget: &'a Budget, sieve: Option<&'a dyn Sieve>) -> Self {
         Self {
             report: FileReport::default(),
             budget,
+            sieve,
             with_kernels: HashSet::new(),
             in_data: false,
             bytes_read: 0,
@@ -34,12 +38,17 @@ impl<'a> Findings<'a> {
 
     /// Whether `size` bytes of code for `target` are worth reading.
     pub fn wants(&mut self, target: CodeTarget, size: u64) -> bool {
+        if self.sieve.is_some_and(|sieve| !sieve.may_accept(target.arch().number)) {
+            return false;
+        }
         self.bytes_read = self.bytes_read.saturating_add(size);
         self.bytes_read <= READ_IN_FULL || !self.with_kernels.contains(&(target, self.in_data))
     }
 
-    pub fn add(&mut self, code: Code) {
-        if code.has_kernel {
+    /// `bytes` starts with the code.
+    pub fn add(&mut self, code: Code, bytes: &[u8]) {
+        let passes = |sieve: &dyn Sieve| kernels(bytes).iter().any(|kernel| sieve.accepts(kernel));
+        if code.has_kernel && self.sieve.is_none_or(passes) {
             self.with_kernels.insert((code.target, self.in_data));
             self.report.nvcc.extend(code.toolkit);
         }

@@ -58,6 +58,8 @@ fn read_as<Elf: FileHeader<Endian = Endianness>>(
     }
     let kind = file.read_needs(&mut found.report).context(DAMAGED)?;
     file.read_gpu_code(found)?;
+    found.report.has_own_code |= (found.sieve)
+        .is_some_and(|sieve| super::host_code(bytes).is_some_and(|code| sieve.accepts_host(code)));
     Ok(kind)
 }
 

@@ -9,6 +9,7 @@ mod embedded;
 mod fatbin;
 mod findings;
 mod host;
+mod identity;
 mod ptx;
 mod runs_on;
 mod wheel;
@@ -22,6 +23,7 @@ use self::{budget::Budget, findings::Findings};
 pub use self::{
     describe::describe,
     host::links,
+    identity::{CodeHash, Kernel, Sieve, host_code, kernels},
     runs_on::{predict, runs_on_gpu},
 };
 use crate::model::file_report::{FileReport, Kind};
@@ -30,13 +32,21 @@ use crate::model::file_report::{FileReport, Kind};
 ///
 /// A file of no known kind gives an empty report. One that is cut off or damaged is an error.
 pub fn inspect_file(path: &Path) -> Result<FileReport> {
+    inspect_through(path, None)
+}
+
+/// The same, where only the kernels that `sieve` accepts count.
+pub fn inspect_through(path: &Path, sieve: Option<&dyn Sieve>) -> Result<FileReport> {
+    let inspect = |name: &str, bytes: &[u8]| {
+        inspect_within(name, bytes, &Budget::for_input(bytes.len()), sieve)
+    };
     let name = path.to_string_lossy();
     let mut file = fs_err::File::open(path)?;
     if file.metadata()?.is_file() {
         // SAFETY: the map is only read, and every read is checked against its length. As with
         // any linker, the file must not be rewritten meanwhile.
         if let Ok(map) = unsafe { Mmap::map(file.file()) } {
-            return inspect_bytes(&name, &map);
+            return inspect(&name, &map);
         }
     }
     // Pipes and some file systems cannot be mapped.
@@ -45,16 +55,21 @@ pub fn inspect_file(path: &Path) -> Result<FileReport> {
     if FileFormat::of(&bytes).is_some() {
         file.read_to_end(&mut bytes)?;
     }
-    inspect_bytes(&name, &bytes)
+    inspect(&name, &bytes)
 }
 
 /// Like [`inspect_file`], for a file in memory. `name` only labels the report.
 pub fn inspect_bytes(name: &str, bytes: &[u8]) -> Result<FileReport> {
-    inspect_within(name, bytes, &Budget::for_input(bytes.len()))
+    inspect_within(name, bytes, &Budget::for_input(bytes.len()), None)
 }
 
-fn inspect_within(name: &str, bytes: &[u8], budget: &Budget) -> Result<FileReport> {
-    let mut found = Findings::new(budget);
+fn inspect_within(
+    name: &str,
+    bytes: &[u8],
+    budget: &Budget,
+    sieve: Option<&dyn Sieve>,
+) -> Result<FileReport> {
+    let mut found = Findings::new(budget, sieve);
     let kind = match FileFormat::of(bytes) {
         Some(format) => format.read(bytes, &mut found),
         None => Ok(Kind::Other),
@@ -96,11 +111,11 @@ impl FileFormat {
             Self::Zip => wheel::read(bytes, found).map(|()| Kind::Wheel),
             Self::Fatbin => fatbin::read_all(bytes, found).map(|()| Kind::Fatbin),
             Self::Cubin => {
-                found.add(cubin::read(bytes)?);
+                found.add(cubin::read(bytes)?, bytes);
                 Ok(Kind::Cubin)
             }
             Self::Ptx => {
-                found.add(ptx::read(bytes)?);
+                found.add(ptx::read(bytes)?, bytes);
                 Ok(Kind::Ptx)
             }
         }

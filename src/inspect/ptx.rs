@@ -2,7 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::code::{Arch, Code, CodeTarget, toolkit_in_banner};
+use super::{
+    code::{Code, CodeArch, CodeTarget, toolkit_in_banner},
+    identity::Kernel,
+};
 
 /// The directive with which every module starts.
 pub const VERSION: &[u8] = b".version";
@@ -44,6 +47,20 @@ pub fn read_embedded(data: &[u8]) -> (Option<Code>, usize) {
     (code, tokens.at)
 }
 
+/// `fatbinary` drops comments and spaces, so only the tokens of each kernel count.
+pub fn kernels(text: &[u8]) -> Vec<Kernel> {
+    let mut tokens = Tokens::new(text);
+    let Some(target) = tokens.header() else { return Vec::new() };
+    let mut kernels = Vec::new();
+    while tokens.next_kernel() == PtxStop::Kernel {
+        let mut own = Tokens::new(&text[tokens.after_entry..tokens.at]);
+        let name = own.next().unwrap_or_default();
+        let code = own.collect::<Vec<_>>().join(&b' ');
+        kernels.push(Kernel::new(name, target.arch().number, &code));
+    }
+    kernels
+}
+
 #[derive(PartialEq)]
 enum PtxStop {
     Kernel,
@@ -56,11 +73,13 @@ enum PtxStop {
 struct Tokens<'a> {
     text: &'a [u8],
     at: usize,
+    /// The end of the last `.entry`.
+    after_entry: usize,
 }
 
 impl<'a> Tokens<'a> {
     fn new(text: &'a [u8]) -> Self {
-        Self { text, at: 0 }
+        Self { text, at: 0, after_entry: 0 }
     }
 
     fn header(&mut self) -> Option<CodeTarget> {
@@ -69,7 +88,7 @@ impl<'a> Tokens<'a> {
         let (major, minor) = word()?.split_once('.')?;
         let isa = (major.parse().ok()?, minor.parse().ok()?);
         word().filter(|&word| word == ".target")?;
-        let arch = Arch::parse(word()?)?;
+        let arch = CodeArch::parse(word()?)?;
         Some(CodeTarget::Ptx { arch, isa })
     }
 
@@ -89,7 +108,7 @@ impl<'a> Tokens<'a> {
                 b"}" if depth == 0 => return PtxStop::Unfinished,
                 b"}" => depth -= 1,
                 _ if depth > 0 => {}
-                b".entry" => (in_function, in_entry) = (true, true),
+                b".entry" => (in_function, in_entry, self.after_entry) = (true, true, self.at),
                 b".func" => (in_function, in_entry) = (true, false),
                 // A pragma, with its semicolon, may stand between a kernel's name and body.
                 b".pragma" => in_pragma = true,

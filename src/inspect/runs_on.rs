@@ -1,6 +1,6 @@
 //! Predicts the GPUs, drivers and operating systems with which a file runs.
 
-use super::code::{Arch, Suffix};
+use super::code::{CodeArch, Suffix};
 use crate::{
     base::version::Version,
     model::{
@@ -57,7 +57,7 @@ pub fn runs_on_gpu(report: &FileReport, compute_capability: u32) -> Option<Way> 
     })
 }
 
-fn fits(arch: Arch, way: Way, capability: u32) -> bool {
+fn fits(arch: CodeArch, way: Way, capability: u32) -> bool {
     let is_listed = RELEASES.gpus.iter().any(|g| g.capability == arch.number);
     match (arch.suffix, way) {
         (Suffix::Exact, _) => capability == arch.number,
@@ -68,12 +68,12 @@ fn fits(arch: Arch, way: Way, capability: u32) -> bool {
     }
 }
 
-fn archs(report: &FileReport, way: Way) -> impl Iterator<Item = Arch> {
+fn archs(report: &FileReport, way: Way) -> impl Iterator<Item = CodeArch> {
     let names = match way {
         Way::Native => &report.sass,
         Way::ThroughPtx => &report.ptx,
     };
-    names.iter().filter_map(|name| Arch::parse(name))
+    names.iter().filter_map(|name| CodeArch::parse(name))
 }
 
 /// The lowest driver that loads the file's code, or none if that is newer than the data.

@@ -7,7 +7,9 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 use zip::ZipArchive;
 
-use super::{FileFormat, SNIFF_BYTES, budget::Budget, findings::Findings, inspect_within};
+use super::{
+    FileFormat, SNIFF_BYTES, budget::Budget, findings::Findings, identity::Sieve, inspect_within,
+};
 use crate::model::file_report::{FileReport, Kind};
 
 pub const MAGIC: &[u8] = b"PK\x03\x04";
@@ -23,10 +25,10 @@ pub fn read(bytes: &[u8], found: &mut Findings) -> Result<()> {
     let zip = Zip::new(Cursor::new(bytes)).context(DAMAGED)?;
     // Otherwise the index is that of a zip file inside this one, which has lost its own.
     ensure!(zip.offset() == 0, DAMAGED);
-    let budget = found.budget;
+    let (budget, sieve) = (found.budget, found.sieve);
     let members: Vec<_> = (0..zip.len())
         .into_par_iter()
-        .map_with(zip, |zip, index| read_member(zip, index, budget))
+        .map_with(zip, |zip, index| read_member(zip, index, budget, sieve))
         .collect();
     for member in members {
         if let Some(member) = member?.filter(|member| member.kind != Kind::Other) {
@@ -38,7 +40,12 @@ pub fn read(bytes: &[u8], found: &mut Findings) -> Result<()> {
     Ok(())
 }
 
-fn read_member(zip: &mut Zip, index: usize, budget: &Budget) -> Result<Option<FileReport>> {
+fn read_member(
+    zip: &mut Zip,
+    index: usize,
+    budget: &Budget,
+    sieve: Option<&dyn Sieve>,
+) -> Result<Option<FileReport>> {
     let member = zip.by_index(index).context("cannot open a zip member")?;
     let name = String::from_utf8_lossy(member.name_raw()).into_owned();
     let failed = || format!("cannot unpack {name}");
@@ -64,7 +71,7 @@ fn read_member(zip: &mut Zip, index: usize, budget: &Budget) -> Result<Option<Fi
         &spilled
     };
     ensure!(contents.len() as u64 == size, DAMAGED);
-    inspect_within(&name, contents, budget).map(Some)
+    inspect_within(&name, contents, budget, sieve).map(Some)
 }
 
 fn spill(mut contents: impl Read) -> io::Result<Mmap> {

@@ -66,6 +66,9 @@ pub struct FileReport {
     pub nvcc: Vec<String>,
     /// The binaries in a wheel. The wheel's own fields are their union.
     pub members: Vec<FileReport>,
+    /// It holds code for the CPU that the `Sieve` of the inspection accepts.
+    #[serde(skip)]
+    pub has_own_code: bool,
 }
 
 impl FileReport {

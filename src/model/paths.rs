@@ -10,6 +10,10 @@ pub const TMP: &str = "/tmp";
 /// What `matrix` writes for one run of a container. Read-only, so no build can tamper with it.
 pub const RUN: &str = "/opt/matrix/run";
 pub const SCRIPT: &str = "/opt/matrix/run/cell.sh";
+/// Where a task leaves its evidence.
+pub const RECORD: &str = "/opt/matrix/run/record";
+/// `matrix` itself, which records the compiles.
+pub const RECORDER: &str = "/opt/matrix/run/recorder";
 pub const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 /// The place of the cell's own that a mount at `target` would clash with.

@@ -3,11 +3,13 @@
 use std::{fmt, path::PathBuf};
 
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::platform::Platform;
 use crate::base::version::Version;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Role {
     Os,
     Cuda,
@@ -19,23 +21,33 @@ pub enum Role {
     Rust,
     Packages,
     Pip,
+    /// compute-sanitizer, which only tests have.
+    Sanitizer,
     /// For an axis of the user's own.
     Own(String),
     /// A conda-forge program that runs outside the cells.
     Tool(String),
 }
 
-/// What a cell asks for. Its text is the part's name in the lock.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// What a cell asks for, and the key of its pin in the lock.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Request {
     pub role: Role,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    pub platform: Platform,
     /// Packages to add.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub specs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub indexes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cuda: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub python: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub glibc: Option<Version>,
 }
 
@@ -52,6 +64,7 @@ impl Role {
             Self::Rust => "rust",
             Self::Packages => "packages",
             Self::Pip => "pip",
+            Self::Sanitizer => "sanitizer",
             Self::Own(name) | Self::Tool(name) => name,
         }
     }
@@ -72,6 +85,7 @@ impl Request {
         Self {
             role,
             version: None,
+            platform: Platform::HOST,
             specs: Vec::new(),
             indexes: Vec::new(),
             image: None,

@@ -3,14 +3,21 @@
 use std::{collections::BTreeMap, fmt, path::Path};
 
 use anyhow::Result;
+use exit::bad_input;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{file_report::FileReport, runs_on::RunsOn};
-use crate::base::exit::bad_input;
+use super::{
+    cause::Cause,
+    file_report::FileReport,
+    platform::Platform,
+    runs_on::RunsOn,
+    tests::{Coverage, TestResult},
+};
+use crate::base::{exit, files};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,11 +58,11 @@ pub struct CellResult {
     pub id: String,
     /// In the order of the id. An axis that the cell goes without has the value `none`.
     pub axes: IndexMap<String, String>,
+    pub platform: Platform,
     pub status: Status,
     /// Where a cell failed, or met an error.
     pub stage: Option<Stage>,
-    /// An id from the catalogue of causes.
-    pub cause: Option<String>,
+    pub cause: Option<Cause>,
     /// In plain words: why the cell is unsupported, failed, met an error or was not tested.
     pub reason: Option<String>,
     /// The line of the log that shows the cause.
@@ -74,9 +81,19 @@ pub struct CellResult {
     /// Results with the same key are about the same build.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub build_key: Option<String>,
+    /// Results with the same key ran the same tests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_key: Option<String>,
+    /// A hash of all that the build left. Two builds with one key can differ in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    pub compiles: Option<CompileCounts>,
     /// The versions found inside the cell.
     pub toolchain: IndexMap<String, String>,
     pub gpu: Option<Gpu>,
+    pub tests: Vec<TestResult>,
+    /// For all the tests together.
+    pub kernels: Option<Coverage>,
     pub times: Vec<StageTime>,
     /// The artifacts that hold kernels.
     pub artifacts: Vec<Artifact>,
@@ -92,6 +109,16 @@ pub struct CellResult {
     /// What this cell was built from, in a baseline that is put together from several runs.
     #[serde(skip)]
     pub source: Option<Revision>,
+    /// The cell asks for what does not exist.
+    #[serde(skip)]
+    pub is_bad_input: bool,
+}
+
+/// The build's calls of a compiler.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CompileCounts {
+    pub ran: usize,
 }
 
 #[derive(
@@ -145,6 +172,9 @@ pub struct Gpu {
 pub struct Artifact {
     #[serde(flatten)]
     pub file: FileReport,
+    /// Of the file, or of the wheel that holds it. Format 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
     /// A prediction.
     pub runs_on: RunsOn,
 }
@@ -157,14 +187,15 @@ impl Results {
         let results: Self = serde_json::from_str(&text)
             .map_err(|error| bad_input!("{name} is not a results file: {error}"))?;
         match results.version {
-            VERSION => Ok(results),
+            // Format 2 only adds to format 1.
+            1..=VERSION => Ok(Self { version: VERSION, ..results }),
             0 => Err(bad_input!("{name} is not a results file: it has no `version`")),
             newer => Err(bad_input!("{name} is in format {newer}, which needs a newer `matrix`")),
         }
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        crate::base::files::write_whole(path, serde_json::to_vec_pretty(self)?)
+        files::write_whole(path, serde_json::to_vec_pretty(self)?)
     }
 
     pub fn count(&self, status: Status) -> usize {
@@ -177,10 +208,28 @@ impl Results {
     }
 
     pub fn exit_code(&self) -> u8 {
+        if self.count(Status::Failed) > 0 {
+            exit::FAILED
+        } else {
+            self.exit_code_without_failures()
+        }
+    }
+
+    pub fn exit_code_without_failures(&self) -> u8 {
         match () {
-            () if self.count(Status::Failed) > 0 => crate::base::exit::FAILED,
-            () if self.is_incomplete() => crate::base::exit::INCOMPLETE,
+            () if self.cells.iter().any(|cell| cell.is_bad_input) => exit::BAD_INPUT,
+            () if self.is_incomplete() => exit::INCOMPLETE,
             () => 0,
+        }
+    }
+}
+
+impl CellResult {
+    /// Adds to the time that a stage has taken.
+    pub fn add_time(&mut self, stage: Stage, seconds: f64) {
+        match self.times.iter_mut().find(|time| time.stage == stage) {
+            Some(time) => time.seconds += seconds,
+            None => self.times.push(StageTime { stage, seconds }),
         }
     }
 }

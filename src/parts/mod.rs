@@ -3,5 +3,6 @@
 pub mod lock;
 pub mod part;
 pub mod provider;
+pub mod recipe;
 pub mod sources;
 pub mod store;

@@ -9,6 +9,7 @@ use crate::{
     model::{
         packaging::DATA,
         pins::{Archive, Pin, Source},
+        platform::PlatformNames,
         request::{Request, Role},
     },
 };
@@ -86,9 +87,11 @@ impl Part {
             (Role::Pip, _) => &["pip"],
             (Role::Tool(name), _) if name == "apptainer" => &["apptainer"],
             (Role::Tool(name), _) if name == "sccache" => &["sccache"],
-            (Role::Rust | Role::Own(_) | Role::Tool(_), _) => &[],
+            (Role::Rust | Role::Sanitizer | Role::Own(_) | Role::Tool(_), _) => &[],
         };
         let mut script = format!("set -eu\nexport prefix={}\n", self.role().prefix().display());
+        let PlatformNames { cpu, multiarch, cuda_target, .. } = self.request.platform.names();
+        script += &format!("export cpu={cpu} multiarch={multiarch} cuda_target={cuda_target}\n");
         if *self.role() == Role::Packages {
             script += &format!("cell_has_python={}\n", self.request.python.is_some());
         }

@@ -17,9 +17,7 @@ use super::{
 };
 use crate::{
     base::{exit::bad_input, files, memo::Memo, progress, text},
-    cell::needs::Need,
     config::product::OwnPart,
-    engine::Engine,
     model::{
         pins::{Archive, Pin, Source},
         request::{Request, Role},
@@ -37,6 +35,12 @@ pub struct Policy {
     pub offline: bool,
 }
 
+#[derive(Clone, Debug)]
+pub struct Need {
+    pub request: Request,
+    pub own: Option<OwnPart>,
+}
+
 pub struct Provider {
     pub store: Store,
     pub sources: Sources,
@@ -44,7 +48,7 @@ pub struct Provider {
     project_lock: Option<Pins>,
     /// Engines are this machine's affair, so they stay out of the project's lock.
     tool_lock: Pins,
-    parts: Memo<String, Arc<Part>>,
+    parts: Memo<(Request, bool), Arc<Part>>,
     ready: Memo<String, Arc<Ready>>,
 }
 
@@ -58,8 +62,8 @@ impl Pins {
         Ok(Self { lock: Mutex::new(Lock::load(&path)?), path })
     }
 
-    fn get(&self, name: &str) -> Option<Pin> {
-        self.lock.lock().expect("not poisoned").parts.get(name).cloned()
+    fn get(&self, request: &Request) -> Option<Pin> {
+        self.lock.lock().expect("not poisoned").parts.get(request).cloned()
     }
 
     /// Applies `change` to the file as it is now, which another run may have added to.
@@ -104,23 +108,22 @@ impl Provider {
 
     pub async fn part(&self, need: &Need) -> Result<Arc<Part>> {
         let request = self.without_logins(&need.request)?;
-        self.parts.get(format!("{request}{}", need.own.is_some()), async {
+        let make = async {
             let (pin, folder) = match &need.own {
                 None => (self.pin(self.project_pins()?, &request).await?, None),
                 Some(OwnPart::Archive { url, sha256 }) => {
-                    let archive = Archive { url: self.sources.web.without_login(url.clone()), sha256: sha256.clone(), size: 0 };
+                    let url = self.sources.web.without_login(url.clone());
+                    let archive = Archive { url, sha256: sha256.clone(), size: 0 };
                     (Pin::new(Source::Own, None, vec![archive]), None)
                 }
                 Some(OwnPart::Folder(folder)) => {
-                    let missing = || bad_input!("the folder for {} does not exist: {}. Mend its entry under `parts`", request.title(), folder.display());
-                    let folder = folder.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(missing)?;
-                    let described = files::blocking(move || Ok((folder.clone(), project::fingerprint(&folder)?))).await?;
+                    let described = describe_folder(&request, folder).await?;
                     (Pin::new(Source::Own, None, Vec::new()), Some(described))
                 }
             };
             Ok(Arc::new(Part::new(request.clone(), pin, folder)))
-        })
-        .await
+        };
+        self.parts.get((request.clone(), need.own.is_some()), make).await
     }
 
     fn without_logins(&self, request: &Request) -> Result<Request> {
@@ -132,23 +135,22 @@ impl Provider {
     }
 
     async fn pin(&self, pins: &Pins, request: &Request) -> Result<Pin> {
-        let name = request.to_string();
-        if let Some(pin) = pins.get(&name) {
+        if let Some(pin) = pins.get(request) {
             return Ok(pin);
         }
         if self.policy.locked && !std::ptr::eq(pins, &self.tool_lock) {
             return Err(bad_input!(
-                "{} lacks `{name}`, and --locked forbids adding it. Run `matrix lock`",
+                "{} lacks `{request}`, and --locked forbids adding it. Run `matrix lock`",
                 pins.path.display()
             ));
         }
         let pin = self.resolve(request).await?;
         // If another run got there first, both use its pin.
         pins.change(&self.store, |lock| {
-            lock.parts.entry(name.clone()).or_insert(pin);
+            lock.parts.entry(request.clone()).or_insert(pin);
         })
         .await?;
-        pins.get(&name).context("the pin was just added")
+        pins.get(request).context("the pin was just added")
     }
 
     async fn resolve(&self, request: &Request) -> Result<Pin> {
@@ -189,7 +191,8 @@ impl Provider {
         }
         let fresh = join_all(needs.iter().filter(|need| need.own.is_none()).map(async |need| {
             let request = self.without_logins(&need.request)?;
-            Ok((request.to_string(), self.resolve(&request).await?))
+            let pin = self.resolve(&request).await?;
+            Ok((request, pin))
         }));
         let fresh: Vec<_> = fresh.await.into_iter().collect::<Result<_>>()?;
         self.project_pins()?.change(&self.store, |lock| lock.parts.extend(fresh)).await
@@ -199,7 +202,7 @@ impl Provider {
     pub async fn prune(&self, needs: &[Need]) -> Result<()> {
         let used = needs
             .iter()
-            .map(|need| Ok(self.without_logins(&need.request)?.to_string()))
+            .map(|need| self.without_logins(&need.request))
             .collect::<Result<BTreeSet<_>>>()?;
         match self.policy.locked {
             true => Ok(()),
@@ -211,20 +214,14 @@ impl Provider {
         }
     }
 
-    /// `engine` installs the headers of an OS that is an image.
-    pub async fn ready(&self, part: &Arc<Part>, engine: &Engine) -> Result<Arc<Ready>> {
-        if let Engine::Nix(nix) = engine {
-            return self
-                .ready
-                .get(part.id.clone(), async { nix.part(part).await.map(Arc::new) })
-                .await;
-        }
-        let install = async |root: &Path| engine.install_os(part, root).await;
-        self.ready
-            .get(part.id.clone(), async {
-                Ok(Arc::new(self.store.part(part.clone(), &self.sources.web, install).await?))
-            })
-            .await
+    /// `install` adds the headers to an OS that is an image, in that root.
+    pub async fn ready(
+        &self,
+        part: &Arc<Part>,
+        install: impl AsyncFnOnce(&Path) -> Result<()>,
+    ) -> Result<Arc<Ready>> {
+        let make = self.store.part(part.clone(), &self.sources.web, install);
+        self.ready.get(part.id.clone(), async { make.await.map(Arc::new) }).await
     }
 
     /// A conda-forge program that runs on this machine.
@@ -240,4 +237,16 @@ impl Provider {
             })
             .await
     }
+}
+
+/// Its real path and its fingerprint.
+async fn describe_folder(request: &Request, folder: &Path) -> Result<(PathBuf, String)> {
+    let real = folder.canonicalize().ok().filter(|real| real.is_dir()).ok_or_else(|| {
+        bad_input!(
+            "the folder for {} does not exist: {}. Mend its entry under `parts`",
+            request.title(),
+            folder.display()
+        )
+    })?;
+    files::blocking(move || Ok((real.clone(), project::fingerprint(&real)?))).await
 }

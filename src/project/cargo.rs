@@ -3,34 +3,29 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use toml::{Table, Value};
+use cargo_toml::Dependency;
+use toml::Table;
 
-use crate::base::{exit::bad_input, version::Version};
+use crate::{
+    base::{exit::bad_input, version::Version},
+    model::platform::Platform,
+};
 
 /// A manifest that cannot be read is cargo's to complain of, in the cell.
-pub fn manifest(folder: &Path) -> Option<Table> {
-    fs_err::read_to_string(folder.join("Cargo.toml")).ok()?.parse().ok()
+pub fn manifest(folder: &Path) -> Option<cargo_toml::Manifest> {
+    cargo_toml::Manifest::from_slice(&fs_err::read(folder.join("Cargo.toml")).ok()?).ok()
 }
 
 /// The root of the workspace that the crate in `folder` belongs to, found as cargo finds it.
 pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
-    let own = manifest(folder)?;
-    if let Some(root) = own.get("package").and_then(|package| package.get("workspace")?.as_str()) {
+    if let Some(root) = manifest(folder)?.package.and_then(|package| package.workspace) {
         return folder.join(root).canonicalize().ok();
     }
     let holds_it = |root: &&Path| {
-        let Some(Value::Table(workspace)) =
-            manifest(root).and_then(|mut manifest| manifest.remove("workspace"))
-        else {
-            return false;
-        };
-        let mut excluded = workspace
-            .get("exclude")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
-        *root == folder || !excluded.any(|path| folder.starts_with(root.join(path)))
+        manifest(root).and_then(|manifest| manifest.workspace).is_some_and(|workspace| {
+            let mut excluded = workspace.exclude.iter();
+            *root == folder || !excluded.any(|path| folder.starts_with(root.join(path)))
+        })
     };
     folder.ancestors().find(holds_it).map(Path::to_owned)
 }
@@ -42,9 +37,8 @@ pub fn folders_needed(folder: &Path) -> Vec<PathBuf> {
     while let Some(folder) = folders.get(next).cloned() {
         next += 1;
         let Some(manifest) = manifest(&folder) else { continue };
-        let mut paths = Vec::new();
-        dependency_paths(&manifest, &mut paths);
-        let dependencies = paths.iter().filter_map(|path| folder.join(path).canonicalize().ok());
+        let paths = dependencies(&manifest).filter_map(|it| it.detail()?.path.as_ref());
+        let dependencies = paths.filter_map(|path| folder.join(path).canonicalize().ok());
         for needed in dependencies.chain(members(&folder, &manifest)).chain(workspace_root(&folder))
         {
             if needed.join("Cargo.toml").is_file() && !folders.contains(&needed) {
@@ -55,25 +49,22 @@ pub fn folders_needed(folder: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// `path` keys at any depth. Those of targets name files, and are passed over later.
-fn dependency_paths<'a>(table: &'a Table, paths: &mut Vec<&'a str>) {
-    for (key, value) in table {
-        match value {
-            Value::String(path) if key == "path" => paths.push(path),
-            Value::Table(inner) if key != "metadata" => dependency_paths(inner, paths),
-            _ => {}
-        }
-    }
+/// Of every kind, for every target, and with those that replace others.
+#[expect(deprecated, reason = "projects still have `replace`")]
+pub fn dependencies(manifest: &cargo_toml::Manifest) -> impl Iterator<Item = &Dependency> {
+    let own = [&manifest.dependencies, &manifest.build_dependencies, &manifest.dev_dependencies];
+    let by_target = manifest.target.values().flat_map(|target| {
+        [&target.dependencies, &target.build_dependencies, &target.dev_dependencies]
+    });
+    let shared = manifest.workspace.iter().map(|workspace| &workspace.dependencies);
+    itertools::chain!(own, by_target, shared, manifest.patch.values(), [&manifest.replace])
+        .flat_map(|set| set.values())
 }
 
-fn members(root: &Path, manifest: &Table) -> Vec<PathBuf> {
-    let patterns =
-        manifest.get("workspace").and_then(|workspace| workspace.get("members")?.as_array());
+fn members(root: &Path, manifest: &cargo_toml::Manifest) -> Vec<PathBuf> {
+    let patterns = manifest.workspace.iter().flat_map(|workspace| &workspace.members);
     let root = glob::Pattern::escape(&root.to_string_lossy());
-    let found = patterns
-        .into_iter()
-        .flatten()
-        .filter_map(|pattern| glob::glob(&format!("{root}/{}", pattern.as_str()?)).ok());
+    let found = patterns.filter_map(|pattern| glob::glob(&format!("{root}/{pattern}")).ok());
     found.flatten().filter_map(|member| member.ok()?.canonicalize().ok()).collect()
 }
 
@@ -96,7 +87,8 @@ pub fn toolchain(folder: &Path) -> Result<Option<Version>> {
             .to_owned(),
         Err(_) => text.trim().to_owned(),
     };
-    match channel.trim_end_matches("-x86_64-unknown-linux-gnu") {
+    let host = format!("-{}-unknown-linux-gnu", Platform::HOST.names().cpu);
+    match channel.trim_end_matches(&host) {
         "stable" => Ok(None),
         version => version.parse().map(Some).map_err(|_| {
             bad_input!("{} asks for Rust `{channel}`, and conda-forge has only stable releases. Add a `rust` axis, with a folder under `parts` if it must be that one", path.display())

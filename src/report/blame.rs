@@ -70,23 +70,36 @@ pub fn blame(space: &Space) -> Vec<Blame> {
 }
 
 fn blame_phase(space: &Space, phase: Phase, noun: &str) -> Vec<Blame> {
-    let points = |wanted: fn(Phase, &CellResult) -> bool| {
-        space
-            .cells
-            .iter()
-            .positions(|cell| wanted(phase, cell))
-            .map(|cell| &space.points[cell])
-            .collect_vec()
+    let cells = |wanted: fn(Phase, &CellResult) -> bool| {
+        space.cells.iter().positions(|cell| wanted(phase, cell)).collect_vec()
     };
-    let evidence =
-        Support { failing: points(Phase::failed_in), working: points(Phase::got_through) };
-    if evidence.working.is_empty() {
+    let working = cells(Phase::got_through);
+    if working.is_empty() {
         let claim = match phase {
             Phase::Build => "no cell built, so no axis can be singled out",
             Phase::Test => "no cell passed its tests, so no axis can be singled out",
         };
         return vec![Blame { claim: claim.into(), ..Blame::default() }];
     }
+    // A cell that built and failed its tests is evidence, and no advice.
+    let advisable = working.iter().copied().filter(|cell| works(space.cells[*cell].status));
+    lines(space, &cells(Phase::failed_in), &working, &advisable.collect_vec(), noun)
+}
+
+/// What sets the `failing` cells apart from the `working` ones, each given by its place.
+pub fn between(space: &Space, failing: &[usize], working: &[usize], noun: &str) -> Vec<Blame> {
+    lines(space, failing, working, working, noun)
+}
+
+fn lines(
+    space: &Space,
+    failing: &[usize],
+    working: &[usize],
+    advisable: &[usize],
+    noun: &str,
+) -> Vec<Blame> {
+    let points = |cells: &[usize]| cells.iter().map(|cell| &space.points[*cell]).collect_vec();
+    let evidence = Support { failing: points(failing), working: points(working) };
     let total = evidence.failing.len();
     let line = |condition: &Suspect| {
         let covered =
@@ -108,7 +121,7 @@ fn blame_phase(space: &Space, phase: Phase, noun: &str) -> Vec<Blame> {
             },
             condition: Some(condition.describe(&space.axes)),
             only_with: (!shared.0.is_empty()).then(|| shared.describe(&space.axes)),
-            nearest: nearest(space, phase, &covered),
+            nearest: nearest(space, advisable, &covered),
             axes: condition.axes().collect(),
         }
     };
@@ -129,9 +142,8 @@ fn blame_phase(space: &Space, phase: Phase, noun: &str) -> Vec<Blame> {
 }
 
 /// The working cell that differs from one of `failing` on the fewest axes, and then by the fewest steps.
-fn nearest(space: &Space, phase: Phase, failing: &[&Point]) -> Option<Nearest> {
-    let working =
-        space.cells.iter().positions(|cell| works(cell.status) && phase.got_through(cell));
+fn nearest(space: &Space, working: &[usize], failing: &[&Point]) -> Option<Nearest> {
+    let working = working.iter().copied();
     let (cell, from) = working.cartesian_product(sample(failing)).min_by_key(|&(cell, from)| {
         let steps = space.points[cell].iter().zip(*from).map(|(to, from)| to.abs_diff(*from));
         (steps.clone().filter(|&step| step > 0).count(), steps.sum::<usize>())

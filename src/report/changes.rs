@@ -1,12 +1,12 @@
 //! What broke, was fixed or is new since a baseline, and what changed in those cells.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{gpu_axis, status::look};
+use super::{cases, gpu_axis, status::look};
 use crate::model::results::{CellResult, Results, Revision, Status, fails, was_tested, works};
 
 /// How many packages are named for one cell.
@@ -26,6 +26,8 @@ pub struct Change<'a> {
     pub kind: ChangeKind,
     /// Such as `passed → failed`.
     pub transition: String,
+    /// The cases that fail now and did not then.
+    pub cases: Vec<String>,
     /// What differs from the baseline. Empty for new cells.
     pub differences: Vec<String>,
     pub ids: Vec<&'a str>,
@@ -70,10 +72,13 @@ pub fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Change<'a>> 
     let has_run = |cell: &&CellResult| works(cell.status) || fails(cell.status);
     for (cell, old) in pairs(results, baseline).filter(|(cell, _)| has_run(cell)) {
         let now = look(cell.status).word;
+        let cases = old.map(|old| broken_cases(old, cell)).unwrap_or_default();
         let key = match old.filter(has_run) {
             None => (ChangeKind::New, now.to_owned(), Vec::new()),
             Some(old) => {
-                let Some(kind) = kind(old, cell) else {
+                let has_broken_case = cell.status == Status::Failed && !cases.is_empty();
+                let Some(kind) = kind(old, cell).or(has_broken_case.then_some(ChangeKind::Broke))
+                else {
                     continue;
                 };
                 let packages = packages.entry((&old.parts, &cell.parts));
@@ -94,20 +99,28 @@ pub fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Change<'a>> 
             }
         };
         groups
-            .entry((key.0, cell.status != Status::Failed, key.1, key.2))
+            .entry((key.0, cell.status != Status::Failed, key.1, key.2, cases))
             .or_default()
             .push(cell.id.as_str());
     }
     groups.sort_by_key(|key, _| (key.0, key.1));
     groups
         .into_iter()
-        .map(|((kind, _, transition, differences), ids)| Change {
+        .map(|((kind, _, transition, differences, cases), ids)| Change {
+            cases,
             kind,
             transition,
             differences,
             ids,
         })
         .collect()
+}
+
+fn broken_cases(old: &CellResult, new: &CellResult) -> Vec<String> {
+    let known: HashSet<_> = cases::failed_in(old).collect();
+    // A baseline that failed and names no case cannot tell which are new.
+    let can_tell = old.status == Status::Passed || !known.is_empty();
+    cases::failed_in(new).filter(|case| can_tell && !known.contains(case)).collect()
 }
 
 fn kind(old: &CellResult, new: &CellResult) -> Option<ChangeKind> {

@@ -85,8 +85,15 @@ fn cell(cell: &mut CellResult) {
             text.replace_range(end.., "…");
         }
     }
-    let exact = [&mut cell.cause, &mut cell.engine, &mut cell.log, &mut cell.reproduce];
+    let exact = [&mut cell.engine, &mut cell.log, &mut cell.reproduce];
     exact.into_iter().flatten().chain([&mut cell.id]).for_each(clean);
+    cell.cause = cell.cause.as_ref().map(|cause| line(cause).as_ref().into());
+    for test in &mut cell.tests {
+        test.reason.iter_mut().chain(&mut test.log).chain([&mut test.name]).for_each(clean);
+        let cases = std::mem::take(&mut test.case_results).into_iter();
+        test.case_results = cases.map(|(name, status)| (line(&name).into(), status)).collect();
+    }
+    cell.kernels.iter_mut().flat_map(|kernels| &mut kernels.not_launched).for_each(clean);
     if let Some(gpu) = &mut cell.gpu {
         gpu.driver.iter_mut().chain([&mut gpu.name, &mut gpu.driver_cuda]).for_each(clean);
     }

@@ -1,4 +1,5 @@
-//! One test case for each cell. Only a cell whose tests passed on a GPU is a success.
+//! A test case for each cell, and a suite for each cell whose tests have cases.
+//! Only a cell whose tests passed on a GPU is a success.
 
 use std::time::Duration;
 
@@ -6,8 +7,11 @@ use anyhow::Result;
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{escape, status};
-use crate::model::results::{CellResult, Results, Status};
+use super::{cases, escape, status};
+use crate::model::{
+    results::{CellResult, Results, Status},
+    tests::CaseStatus,
+};
 
 pub fn render(results: &Results) -> Result<String> {
     let name =
@@ -19,9 +23,27 @@ pub fn render(results: &Results) -> Result<String> {
     suite.add_test_cases(results.cells.iter().map(|cell| case(cell, name, log_limit)));
     let mut report = Report::new("matrix");
     report.set_time(time(results.seconds)).add_test_suite(suite);
+    report.add_test_suites(results.cells.iter().filter_map(cases_of));
     // Jenkins's schema allows this count on a suite, but not on the root, where it comes first.
     let xml = report.to_string()?.replacen(&format!(" skipped=\"{}\"", report.skipped), "", 1);
     Ok(escape::lines(&xml) + "\n")
+}
+
+fn cases_of(cell: &CellResult) -> Option<TestSuite> {
+    let mut suite = TestSuite::new(&cell.id);
+    for (name, status) in cases::of(cell) {
+        let mut case = TestCase::new(
+            name,
+            match status {
+                CaseStatus::Passed => TestCaseStatus::success(),
+                CaseStatus::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+                CaseStatus::Skipped => TestCaseStatus::skipped(),
+            },
+        );
+        case.set_classname(&cell.id);
+        suite.add_test_case(case);
+    }
+    (!suite.test_cases.is_empty()).then_some(suite)
 }
 
 fn time(seconds: f64) -> Duration {
@@ -41,7 +63,7 @@ fn case(cell: &CellResult, suite: &str, log_limit: usize) -> TestCase {
     outcome.set_message([&status::outcome(cell)].into_iter().chain(why).join(": "));
     // The common schemas allow no `type` on a skipped case.
     if matches!(cell.status, Status::Failed | Status::Error) {
-        outcome.set_type(cell.cause.clone().unwrap_or_else(|| cell.status.to_string()));
+        outcome.set_type(cell.cause.as_deref().map_or(cell.status.to_string(), str::to_owned));
     }
     let details = [
         ("cause", cell.cause.as_deref()),

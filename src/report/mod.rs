@@ -2,6 +2,7 @@
 
 mod axes;
 mod blame;
+mod cases;
 mod changes;
 mod condition;
 mod escape;

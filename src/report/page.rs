@@ -7,8 +7,11 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{escape, status, view::View};
-use crate::model::results::{Artifact, CellResult, Results};
+use super::{changes::Change, escape, status, view::View};
+use crate::model::{
+    results::{Artifact, CellResult, Results},
+    tests::{CaseCounts, TestResult},
+};
 
 /// JSON that is safe inside a `<script>` element.
 ///
@@ -22,7 +25,9 @@ pub fn data(results: &Results, view: &View) -> Result<String> {
     let (mut fields, mut rows) = (Vec::new(), Vec::new());
     for (cell, point) in results.cells.iter().zip(&view.space.points) {
         let change = changes.get(cell.id.as_str());
-        let change = change.map(|change| json!({"kind": change.kind, "transition": change.transition, "differences": change.differences}));
+        let change = change.map(|Change { kind, transition, differences, .. }| {
+json!({"kind": kind, "transition": transition, "differences": differences})
+});
         let row;
         (fields, row) = details(cell, log_limit)
             .into_iter()
@@ -58,6 +63,8 @@ fn details(cell: &CellResult, log_limit: usize) -> Vec<(&'static str, Value)> {
         ("cached", json!(cell.cached)),
         ("toolchain", json!(cell.toolchain)),
         ("gpu", json!(cell.gpu)),
+        ("tests", cell.tests.iter().map(test).collect()),
+        ("idle", json!(cell.kernels.as_ref().map(|kernels| &kernels.not_launched))),
         ("times", json!(times.collect_vec())),
         ("artifacts", cell.artifacts.iter().map(artifact).collect()),
         ("log", json!(cell.log)),
@@ -67,7 +74,18 @@ fn details(cell: &CellResult, log_limit: usize) -> Vec<(&'static str, Value)> {
     ]
 }
 
-fn artifact(Artifact { file, runs_on }: &Artifact) -> Value {
+fn test(test: &TestResult) -> Value {
+    let kernels =
+        test.kernels.as_ref().map(|it| format!("{} of {} kernels", it.launched, it.built));
+    let cases = test.cases.map(|CaseCounts { passed, failed, skipped }| {
+        format!("cases: {passed} passed, {failed} failed, {skipped} skipped")
+    });
+    let launches = test.launches.map(|count| format!("launches: {count}"));
+    let facts = itertools::chain!(test.reason.clone(), launches, kernels, cases).join(" · ");
+    json!([test.name, test.status, facts])
+}
+
+fn artifact(Artifact { file, runs_on, .. }: &Artifact) -> Value {
     let gpus =
         runs_on.gpus.iter().map(|gpu| json!([gpu.capability, gpu.models, gpu.way, gpu.driver]));
     json!({

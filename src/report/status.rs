@@ -1,8 +1,15 @@
 //! How each status looks and reads, and what it is evidence of.
 
+use itertools::Itertools;
 use serde::Serialize;
 
-use crate::model::results::{CellResult, Status, was_tested, works};
+use crate::{
+    base::text,
+    model::{
+        results::{CellResult, Status, was_tested, works},
+        tests::Coverage,
+    },
+};
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Look {
@@ -91,7 +98,31 @@ pub fn remarks(cell: &CellResult) -> Vec<String> {
         ),
         false => format!("tried although a rule calls it unsupported: {rule}"),
     });
-    rule.chain(cell.notes.iter().cloned()).collect()
+    let others =
+        cell.tests.iter().filter(|test| test.reason.is_some() && test.reason != cell.reason);
+    let others = others.map(|test| {
+        let reason = test.reason.as_deref().unwrap_or_default();
+        format!("the test `{}` is {}: {reason}", test.name, look(test.status).word)
+    });
+    rule.chain(others)
+        .chain(cell.notes.iter().cloned())
+        .chain(cell.kernels.iter().map(coverage))
+        .collect()
+}
+
+fn coverage(Coverage { launched, built, not_launched }: &Coverage) -> String {
+    const MOST_NAMED: usize = 8;
+    let named =
+        not_launched.iter().take(MOST_NAMED).map(|name| format!("{name:.120}")).collect_vec();
+    let rest = match built.saturating_sub(launched + named.len()) {
+        _ if named.is_empty() => String::new(),
+        0 => format!(", and not {}", named.join("; ")),
+        more => format!(", and not {}; nor {more} more", named.join("; ")),
+    };
+    format!(
+        "the tests launched {launched} of the build's {}{rest}",
+        text::counted(*built, "kernel")
+    )
 }
 
 /// Stages that were reused or skipped took no time.

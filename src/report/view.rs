@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::{
     axes::{NONE, Space, VariedAxis},
     blame::{Blame, blame},
+    cases::CaseGrid,
     changes::{Change, changes},
     grid::{Grid, axes_by_interest},
     groups::{self, Note, Section},
@@ -33,6 +34,8 @@ pub struct View<'a> {
     pub comparison: Option<Differences<'a>>,
     pub blame: Vec<Blame>,
     pub grid: Grid,
+    /// Only where a test has `results`.
+    pub cases: Option<CaseGrid<'a>>,
     pub sections: Vec<Section<'a>>,
     pub notes: Vec<Note<'a>>,
     /// For the HTML report only: the JSON that its script reads.
@@ -99,6 +102,7 @@ impl<'a> View<'a> {
                 changes: changes(results, baseline),
             }),
             grid: Grid::new(&space, &axis_order),
+            cases: CaseGrid::new(&space),
             sections: groups::sections(&results.cells),
             notes: groups::notes(&results.cells),
             page: None,

@@ -6,6 +6,6 @@ mv usr/bin usr/include .
 mv $toolkit/bin/nvcc $toolkit/bin/crt bin/
 mv $toolkit/bin/cicc nvvm/bin/
 mv $toolkit/libdevice nvvm/
-mv usr/lib/x86_64-linux-gnu lib
+mv "usr/lib/$multiarch" lib
 [ ! -d usr/share/doc ] || mv usr/share/doc doc
 rm -rf usr etc

@@ -1,5 +1,5 @@
 # Lays the toolkit out as NVIDIA's installer does.
-target=targets/x86_64-linux
+target=targets/$cuda_target
 mkdir -p $target/include $target/lib
 for pair in include:include lib:lib lib64:lib; do
     from=${pair%:*}
@@ -29,15 +29,15 @@ for stub in libcuda libnvidia-ml; do
 done
 
 rm -f bin/nvcc.profile
-cat >bin/nvcc.profile <<'END'
+sed "s|@target|$target|g" >bin/nvcc.profile <<'END'
 TOP = $(_HERE_)/..
 CICC_PATH = $(TOP)/nvvm/bin
 NVVMIR_LIBRARY_DIR = $(TOP)/nvvm/libdevice
 PATH += $(TOP)/nvvm/bin:$(_HERE_):
 PATH =+ :/usr/bin:/bin
-INCLUDES += "-I$(TOP)/targets/x86_64-linux/include" $(_SPACE_)
-LIBRARIES =+ $(_SPACE_) "-L$(TOP)/targets/x86_64-linux/lib/stubs" "-L$(TOP)/targets/x86_64-linux/lib"
+INCLUDES += "-I$(TOP)/@target/include" $(_SPACE_)
+LIBRARIES =+ $(_SPACE_) "-L$(TOP)/@target/lib/stubs" "-L$(TOP)/@target/lib"
 END
 if [ -d include/cccl ]; then
-    echo 'SYSTEM_INCLUDES += "-isystem" "$(TOP)/targets/x86_64-linux/include/cccl" $(_SPACE_)' >>bin/nvcc.profile
+    echo 'SYSTEM_INCLUDES += "-isystem" "$(TOP)/'"$target"'/include/cccl" $(_SPACE_)' >>bin/nvcc.profile
 fi

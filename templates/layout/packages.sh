@@ -9,7 +9,7 @@ fi
 # Wrappers such as mpicc call conda-forge's compilers by these names.
 mkdir -p bin
 for tool in cc gcc c++ g++ ar ld; do
-    ln -sf /usr/bin/$tool bin/x86_64-conda-linux-gnu-$tool
+    ln -sf /usr/bin/$tool "bin/$cpu-conda-linux-gnu-$tool"
 done
 
 # After the OS's own headers and libraries, and before the cell's at run time, as they were linked.

@@ -14,7 +14,7 @@ let
     derivation (
       {
         name = storeName name;
-        system = "x86_64-linux";
+        system = "@cpu@-linux";
         builder = "${tools}/bin/bash";
         args = [ "-euo" "pipefail" "-c" ''. "$scriptPath"'' ];
         passAsFile = [ "script" ];

@@ -4,21 +4,21 @@
 # with the environment's own glibc.
 environment:
 let
-  glibc = "x86_64-conda-linux-gnu/sysroot/lib64";
+  glibc = "@cpu@-conda-linux-gnu/sysroot/lib64";
   isNeeded =
     path: _:
     let
       below = builtins.substring (builtins.stringLength (toString environment) + 1) (-1) path;
     in
-    builtins.match "bin(/.*)?|lib|x86_64-conda-linux-gnu(/sysroot)?|${glibc}|(lib|${glibc})/[^/]*[.]so[^/]*" below != null;
+    builtins.match "bin(/.*)?|lib|@cpu@-conda-linux-gnu(/sysroot)?|${glibc}|(lib|${glibc})/[^/]*[.]so[^/]*" below != null;
   conda = builtins.path { path = environment; name = "conda"; filter = isNeeded; };
-  loader = "${conda}/${glibc}/ld-linux-x86-64.so.2";
+  loader = "${conda}/${glibc}/@loader@";
   libraries = "${conda}/${glibc}:${conda}/lib";
 in
 derivation {
   # Short, as older kernels read only 127 bytes of a #! line.
   name = "tools";
-  system = "x86_64-linux";
+  system = "@cpu@-linux";
   builder = loader;
   args = [
     "--library-path"
@@ -30,7 +30,7 @@ derivation {
       start mkdir -p $out/bin $out/lib $out/libexec
       start cp -d ${conda}/lib/* ${conda}/${glibc}/* $out/lib
       start cp -d ${conda}/bin/* $out/libexec
-      start ln -s ld-linux-x86-64.so.2 $out/lib/ld.so
+      start ln -s @loader@ $out/lib/ld.so
       for program in $out/libexec/*; do
         printf '#!%s %s\nexec %s --library-path %s %s "$@"\n' \
           $out/lib/ld.so $out/libexec/bash $out/lib/ld.so $out/lib "$program" >"$out/bin/''${program##*/}"

@@ -61,6 +61,8 @@ function showCell(cell, back) {
       cell.fault && make("p", {}, make("b", {}, `${sentence(cell.fault)}.`)),
       paragraph(cell.advice)),
     change && section("Since the baseline", table([[sentence(change.kind), change.transition], ["Changed", change.differences.join("; ")]])),
+    section("Tests", table(cell.tests.map(([name, status, facts]) => [name, make("span", {}, sign(status), ` ${lookOf[status].word}`, facts && ` · ${facts}`)]))),
+    section("Kernels that no test launched", cell.idle?.length > 0 && make("pre", {}, cell.idle.join("\n"))),
     section("Notes", cell.notes.map(note => paragraph(note))),
     section("Reproduce", cell.reproduce && command(cell.reproduce)),
     section("Log", log(cell)),

@@ -84,14 +84,16 @@ build: |
   gcc -shared -fPIC plugin.c -o plugins/libplugin.so
   nvcc -arch=sm_90 -cudart shared main.cu uses.cpp -Llib -lhelper -Xlinker -rpath,$PWD/lib -ldl -o app
   echo junk >junk.o
+  gcc -w launch.c -ldl -o launch
 test: |
   ./app | tee out | grep -x "helper plugin"
   test "$(sed s/a/b/ data.txt | awk '{print $1}')" = b
   test ! -e junk.o -a ! -e .git -a "$TOKEN" = from-the-gpu-machine -a -z "${PRIVATE-}"
   echo changed >data.txt
   python tests.py
+  ./launch cudart _Z5twicePf
   test $MATRIX_KIND = good
-artifacts: app
+artifacts: [app, launch]
 runtime: [plugins, libgomp]
 pass_env: TOKEN
 pip: six
@@ -99,7 +101,7 @@ matrix: {cuda: 12.4, gcc: 11, python: 3.12, os: debian12, kind: [bad, good, know
 overrides: [{when: {kind: known}, expect_failure: it is known, expect_failure_at: test}]
 "#,
     )
-    .with("TOKEN", "a-token-of-the-builder");
+    .with("TOKEN", "a-token-of-the-builder").with_launcher();
     project
         .write("main.cu", "__global__ void twice(float* v) { v[threadIdx.x] *= 2; }")
         .write("helper.cpp", "#include <string>\nstd::string helper() { return \"helper\"; }")
@@ -207,12 +209,16 @@ impl ByHand {
             }],
         });
         let folder = tempfile::tempdir().unwrap();
-        let (source, probe) =
-            (support::repository().join("templates/cell/gpu-probe.c"), folder.path().join("probe"));
-        support::run(Command::new("gcc").arg(source).arg("-ldl").arg("-o").arg(&probe)).success();
+        let (source, launcher) = (
+            support::repository().join("tests/fixtures/gpu/launch.c"),
+            folder.path().join("launcher"),
+        );
+        support::run(Command::new("gcc").arg(source).arg("-ldl").arg("-o").arg(&launcher))
+            .success();
         Self { manifest, tar: tar::Builder::new(Vec::new()) }
-            .file("cells/0/cell/home/.matrix-gpu-probe", &fs::read(probe).unwrap())
+            .file("cells/0/cell/src/launch", &fs::read(launcher).unwrap())
             .file("cells/0/cell/src/data", b"")
+            .file("cells/0/cell/home/.matrix-gpu-probe", b"")
             .file("cells/0/opt/matrix/run/own.conf", b"")
     }
 
@@ -249,20 +255,20 @@ impl ByHand {
     }
 }
 
-const LOADS_THE_DRIVER: &str = "LD_PRELOAD=libcuda.so.1 cat data";
+const LAUNCHES: &str = "cat data; ./launch direct any";
 const TEST: &str = "test --bundle b.bundle";
 
 #[test]
 fn the_first_format_still_runs_with_the_usual_verdicts() {
     let outcome = |bundle: ByHand, code| verdict(&bundle.on_a_machine().cell(TEST, code));
     // What a test leaves running must not hold up the verdict.
-    assert_eq!(outcome(ByHand::new(&format!("sleep 900 &\n{LOADS_THE_DRIVER}")), 0), "passed");
-    assert_eq!(outcome(ByHand::new("true"), 1), "failed test gpu-unused");
+    assert_eq!(outcome(ByHand::new(&format!("sleep 900 &\n{LAUNCHES}")), 0), "passed");
+    assert_eq!(outcome(ByHand::new("true"), 3), "built gpu-unproven");
     assert_eq!(
         outcome(ByHand::new("sleep 900").with("/tests/0/timeout_seconds", json!(3)), 1),
         "failed test"
     );
-    let usual = || ByHand::new(LOADS_THE_DRIVER);
+    let usual = || ByHand::new(LAUNCHES);
     assert_eq!(outcome(usual().with("/tests/0/glibc", json!("9.1")), 3), "built glibc-too-old");
     assert_eq!(
         outcome(usual().with("/results/cells/0/toolchain/cuda", json!("13.0.1")), 3),
@@ -297,9 +303,9 @@ fn without_an_engine_the_message_names_the_host() {
 #[test]
 fn a_bad_bundle_is_refused_and_touches_nothing_outside() {
     let outside = tempfile::tempdir().unwrap();
-    let usual = || ByHand::new(LOADS_THE_DRIVER);
+    let usual = || ByHand::new(LAUNCHES);
     let refused = |bundle: ByHand, why: &str| bundle.on_a_machine().run(TEST).exits(2).says(why);
-    refused(usual().with("/format", json!(2)), "needs a newer `matrix`");
+    refused(usual().with("/format", json!(3)), "needs a newer `matrix`");
     refused(usual().with("/tests", json!([])), "incomplete");
     refused(usual().with("/results/cells/0/id", json!("cuda/../../x")), "not the id of a cell");
     refused(usual().file("../../escaped", b""), "leads out");

@@ -1,9 +1,9 @@
 //! What a cell sees, and what it cannot touch.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink, process::Stdio};
 
 use crate::support::{
-    ENGINES, KERNEL, Project, SMALL, SMALL_ID, log_of, run, server::Server, verdict,
+    ENGINES, KERNEL, Project, SMALL, SMALL_ID, log_of, run, server::Server, verdict, wait_until,
 };
 
 #[test]
@@ -43,6 +43,28 @@ fn a_cell_has_its_variables_and_no_others() {
             .run(&format!("shell cuda12 --engine {engine} -- sh -c 'echo said >&2; exit 7'"))
             .exits(7)
             .says("said");
+    }
+}
+
+#[test]
+fn verbose_prints_commands_that_can_be_pasted_and_no_secret() {
+    let project = Project::small("pass_env: TOKEN").with("TOKEN", "a-secret-value");
+    for (engine, program) in
+        [("docker", "$ docker run "), ("apptainer", "/apptainer --silent exec")]
+    {
+        // The workspace lasts as long as the shell, which waits for its input.
+        let mut command = project.command(&format!("shell cuda12 -v --engine {engine} -- cat"));
+        let log = project.outer.path().join(engine);
+        let mut shell =
+            command.stdin(Stdio::piped()).stderr(fs::File::create(&log).unwrap()).spawn().unwrap();
+        let said = || fs::read_to_string(&log).unwrap();
+        wait_until("the command is shown", || said().contains("cell.sh\n"));
+        let line = said().lines().find(|line| line.contains(program)).unwrap()[2..].to_owned();
+        run(project.program("bash").args(["-c", &format!("echo pasted | ({line})")]))
+            .success()
+            .says("pasted");
+        drop(shell.stdin.take());
+        assert!(shell.wait().unwrap().success() && !said().contains("a-secret-value"));
     }
 }
 

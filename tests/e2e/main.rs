@@ -4,7 +4,9 @@
 mod support;
 
 mod bundle;
+mod cases;
 mod cells;
+mod compiles;
 mod downloads;
 mod gpu;
 mod init;

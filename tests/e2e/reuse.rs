@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::support::{NOWHERE, Project, SMALL, run, verdict};
+use crate::support::{NOWHERE, Project, SMALL, SMALL_ID, run, sha256, verdict};
 
 #[test]
 fn a_change_rebuilds_just_the_cells_that_it_touches() {
@@ -39,7 +39,10 @@ fn a_change_rebuilds_just_the_cells_that_it_touches() {
     assert_eq!(cached(&project), [false, false]);
 
     let mut lock: serde_json::Value = serde_json::from_str(&project.read("matrix.lock")).unwrap();
-    let archives = lock["parts"]["gcc 11 (glibc 2.28)"]["archives"].as_array_mut().unwrap();
+    let gcc = serde_json::json!({"role": "gcc", "version": "11", "platform": "linux-x86_64", "glibc": "2.28"});
+    let mut parts = lock["parts"].as_array_mut().unwrap().iter_mut();
+    let archives =
+        parts.find(|part| part["request"] == gcc).unwrap()["archives"].as_array_mut().unwrap();
     archives.retain(|archive| !archive["url"].as_str().unwrap().contains("libsanitizer"));
     project.write("matrix.lock", &lock.to_string());
     assert_eq!(cached(&project), [false, true]);
@@ -84,7 +87,8 @@ overrides: [{when: {mode: [known, mended]}, expect_failure: not ported}, {when: 
         verdicts("build"),
         "failed build, built, expected-failure build, failed build, unsupported"
     );
-    project.run("report --fail-on regression --baseline .matrix/results.json").success();
+    project.write(".matrix/before.json", &project.read(".matrix/results.json"));
+    project.run("build --fail-on regression --baseline .matrix/before.json").success();
     assert_eq!(
         project
             .cells("build --failed", 1)
@@ -155,4 +159,33 @@ fn the_compiler_cache_never_changes_a_verdict() {
             );
         }
     }
+}
+
+#[test]
+fn a_kept_build_is_used_only_while_its_bytes_are_those_that_were_verified() {
+    let name = format!("app-{}", fastrand::u64(..));
+    let yaml = format!(
+        "build: nvcc main.cu -o {name}; echo a >{name}.txt\ncheck: echo more >>{name}\nartifacts: {name}\n{SMALL}"
+    );
+    let project = Project::new(&yaml).with("MATRIX_ENGINE", "apptainer");
+    let first = project.cell("build --out ../out", 0);
+    let delivered = project.path(&format!("../out/{SMALL_ID}/{name}"));
+    assert_eq!(first["artifacts"][0]["sha256"], sha256(&delivered));
+    let kept = |name: &str| {
+        let builds = std::path::Path::new(&project.env["MATRIX_CACHE_DIR"]).join("store-1/builds");
+        let mut files = walkdir::WalkDir::new(builds).into_iter().flatten();
+        files.find(|file| file.file_name() == name).unwrap().into_path()
+    };
+    let rebuilds = |why: &str| drop(project.run("build -v --out ../out").success().says(why));
+
+    std::fs::remove_file(kept(&name)).unwrap();
+    rebuilds(&format!("its {name} is gone or has changed"));
+    let size = kept(&name).metadata().unwrap().len() as usize;
+    std::fs::write(kept(&name), vec![1; size]).unwrap();
+    rebuilds(&format!("its {name} is gone or has changed"));
+    std::fs::write(kept(&format!("{name}.txt")), "b\n").unwrap();
+    rebuilds("some of its files are gone or have changed");
+    project.write("README", "");
+    rebuilds("there is a change in the project's files");
+    rebuilds("built (cached)");
 }

@@ -9,15 +9,16 @@ use std::{
 use itertools::Itertools;
 
 use crate::support::{
-    Daemon, Output, Project, SMALL, SMALL_ID, USES_DRIVER, conda_tool, dockerd::Dockerd,
+    BUILD_LAUNCHER, Daemon, LAUNCH, Output, Project, SMALL, SMALL_ID, conda_tool, dockerd::Dockerd,
     is_running, log_of, run, signal, verdict, wait_until,
 };
 
 #[test]
 fn the_gpu_request_reaches_the_hook_of_a_real_dockerd() {
     let dockerd = Dockerd::start_with_stand_in_hook();
-    let project =
-        Project::small(&format!("test: {USES_DRIVER:?}")).with("DOCKER_HOST", &dockerd.host);
+    let project = Project::small(&format!("check: {BUILD_LAUNCHER}\ntest: {LAUNCH}"))
+        .with_launcher()
+        .with("DOCKER_HOST", &dockerd.host);
     project.cell("build --engine docker", 0);
     assert_eq!(dockerd.hook_calls(), "", "a build asks for no GPU");
     let cell = project.cell("test --engine docker", 0);
@@ -177,7 +178,9 @@ fn podman_builds_the_kernel_crate_and_gets_its_gpus_through_cdi() {
 
     let project = project.with("DOCKER_HOST", format!("unix://{here}/podman.sock"));
     let cell = project
-        .edit("matrix.yaml", "./test.sh", &format!("{USES_DRIVER:?}"))
+        .write("kernels/launch.c", include_str!("../fixtures/gpu/launch.c"))
+        .edit("matrix.yaml", "./check.sh", &format!("./check.sh; {BUILD_LAUNCHER}"))
+        .edit("matrix.yaml", "./test.sh", &LAUNCH.replace("_Z5twicePf", "saxpy"))
         .cell("test cuda11-gcc9", 0);
     assert_eq!(
         (verdict(&cell).as_str(), &cell["engine"], &cell["toolchain"]["cuda"]),

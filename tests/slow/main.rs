@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod counter;
 mod docker;
 mod examples;
 mod install;

@@ -155,7 +155,8 @@ build: |
   echo 'int outer;' | gcc -xc -shared -fPIC - -o libouter.so -L/tmp -Wl,--no-as-needed -linner
   test $MATRIX_KIND != lacking || more="-L. -Xlinker --no-as-needed,-rpath,$PWD,-rpath-link,/tmp -louter"
   nvcc -arch=sm_90 main.cu -lcuda $more -o app
-test: LD_PRELOAD=libcuda.so.1 cat main.cu && test $MATRIX_KIND = good
+check: gcc -w launch.c -ldl -o launch
+test: ./launch direct _Z5twicePf && test $MATRIX_KIND = good
 artifacts: app
 matrix: {cuda: 12.4, gcc: 11, os: debian12, kind: [broken, good, lacking, wrong]}
 "#,
@@ -169,7 +170,7 @@ matrix: {cuda: 12.4, gcc: 11, os: debian12, kind: [broken, good, lacking, wrong]
         "artifacts:",
         &format!("mounts: '{}:/usr/local/lib'\nartifacts:", driver.path().display()),
     );
-    let project = with_apptainer(project.as_ordinary_user());
+    let project = with_apptainer(project.with_launcher().as_ordinary_user());
     project.run("test kind_good kind_wrong").exits(1);
     let cells = project.cells("publish --out images", 1);
     let verdicts: Vec<_> = cells.iter().map(verdict).collect();

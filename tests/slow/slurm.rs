@@ -10,7 +10,7 @@ use itertools::Itertools;
 use tempfile::TempDir;
 
 use crate::support::{
-    Daemon, NOWHERE, Output, Project, USES_DRIVER, free_port, is_running, log_of, run,
+    BUILD_LAUNCHER, Daemon, LAUNCH, NOWHERE, Output, Project, free_port, is_running, log_of, run,
     server::Server, signal, verdict, wait_until,
 };
 
@@ -84,15 +84,18 @@ fn a_sweep_on_slurm_matches_a_local_one_and_tells_a_failure_from_a_lost_job() {
     let yaml = format!(
         "fetch: curl -fsSO {}/dependency
 build: test -e dependency; test $MATRIX_N != 3; test $MATRIX_N != 6 || sleep {seconds}; nvcc -ptx -arch=sm_80 main.cu
+check: {BUILD_LAUNCHER}
 test: {:?}
 slurm: {{partition: cpu, gpu_partition: gpu, time: 10}}
 matrix: {{cuda: 12.4, gcc: 11, n: [1, 2, 3, 4, 5, 6, 7, 8]}}",
         server.url,
-        format!("echo sees GPU $CUDA_VISIBLE_DEVICES; {USES_DRIVER}")
+        format!("echo sees GPU $CUDA_VISIBLE_DEVICES; {LAUNCH}")
     );
     project.write("matrix.yaml", &yaml);
-    let project =
-        project.with_stand_in_gpu("Stand-in", 90, 12040).with("SLURM_CONF", &cluster.config);
+    let project = project
+        .with_launcher()
+        .with_stand_in_gpu("Stand-in", 90, 12040)
+        .with("SLURM_CONF", &cluster.config);
     let slurm = |line: &str| run(project.program("sh").args(["-ec", line])).success().stdout;
 
     // The jobs wait, so that all that is fetched is seen to be fetched before they start.

@@ -17,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cuda_matrix::{base::files::FileLock, model::request::Request, parts::lock::Lock};
+use cuda_matrix::{base::file_lock::FileLock, model::request::Request, parts::lock::Lock};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -186,10 +186,20 @@ impl Project {
         self.with("DOCKER_HOST", "unix:///nonexistent/docker.sock")
     }
 
-    /// Puts the stand-in driver on the loader's path, through `mounts`. For Apptainer, as Docker refuses the GPU request.
+    /// Adds the source of the program that [`LAUNCH`] runs.
+    pub fn with_launcher(self) -> Self {
+        self.write("launch.c", include_str!("../fixtures/gpu/launch.c"));
+        self
+    }
+
     pub fn with_stand_in_gpu(self, name: &str, capability: u32, cuda: u32) -> Self {
+        self.with_stand_in_gpus(1, name, capability, cuda)
+    }
+
+    /// Puts the stand-in driver on the loader's path, through `mounts`. For Apptainer, as Docker refuses the GPU request.
+    pub fn with_stand_in_gpus(self, count: u32, name: &str, capability: u32, cuda: u32) -> Self {
         let folder = self.outer.path().join("driver");
-        stand_in_driver(&folder, name, capability, cuda);
+        stand_in_driver_of(count, &folder, name, capability, cuda);
         let yaml = self.read("matrix.yaml");
         self.write(
             "matrix.yaml",
@@ -364,14 +374,19 @@ pub fn log_of(cell: &Value) -> String {
 
 /// Compiles the stand-in `libcuda.so.1` into `folder`. `cuda` is as the driver reports it: 12040.
 pub fn stand_in_driver(folder: &Path, name: &str, capability: u32, cuda: u32) {
+    stand_in_driver_of(1, folder, name, capability, cuda);
+}
+
+fn stand_in_driver_of(count: u32, folder: &Path, name: &str, capability: u32, cuda: u32) {
     fs::create_dir_all(folder).unwrap();
     let defines = [
         format!("-DNAME=\"{name}\""),
         format!("-DCAPABILITY={capability}"),
         format!("-DCUDA={cuda}"),
+        format!("-DCOUNT={count}"),
     ];
     let mut gcc = Command::new("gcc");
-    gcc.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o"])
+    gcc.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic", "-o"])
         .arg(folder.join("libcuda.so.1"));
     run(gcc.args(defines).arg(repository().join("tests/fixtures/gpu/driver.c"))).success();
 }
@@ -455,8 +470,9 @@ pub fn wait_for_port(port: u16) {
     wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 }
 
-/// A test command that loads the driver, with no variable to help it.
-pub const USES_DRIVER: &str = "echo 'int cuInit(int); int main() { return cuInit(0); }' | gcc -xc - -lcuda -o use && env - ./use";
+/// A command for `build`, and one for `test` that launches the kernel of `main.cu` with no variable to help it.
+pub const BUILD_LAUNCHER: &str = "gcc -w launch.c -ldl -o launch";
+pub const LAUNCH: &str = "env - ./launch direct _Z5twicePf";
 
 /// Writes a .tar.gz with these files into `folder`, and gives its SHA-256.
 pub fn archive(folder: &Path, name: &str, files: &[(&str, &[u8])]) -> String {

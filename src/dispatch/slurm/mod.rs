@@ -8,22 +8,28 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use futures::channel::mpsc::UnboundedSender;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use self::queue::Array;
+use self::queue::{Array, GpuRequest};
+use super::{Ended, Event};
 use crate::{
     base::{
         exit::bad_input,
         files, process, progress,
         text::{self, counted},
     },
-    history::History,
     model::results::{CellResult, Results, Stage, Status},
-    report,
-    sweep::{self, Options, outcome::Stop, session::Session},
+    pipeline::{
+        cell::{Options, PinSummaries},
+        judge::{self, Evidence, Expectations, Goal, Mishap},
+        session::Session,
+        test,
+    },
+    plan::Cell,
 };
 
 /// Slurm's default MaxArraySize allows no more.
@@ -47,7 +53,7 @@ pub struct Submission {
     pub results: Results,
     /// Their ids, by task number.
     pub tasks: Vec<String>,
-    /// For each thousand tasks, the job ids of the builds and of any tests.
+    /// For each task, the job of its build and of any tests, as `JOB_TASK`.
     jobs: Vec<Vec<String>>,
     #[serde(skip)]
     folder: PathBuf,
@@ -60,7 +66,7 @@ pub enum Step {
 }
 
 /// How one step of one task stands.
-enum Progress {
+enum StepState {
     Waiting,
     Done(Box<CellResult>),
     /// With what is known of why it gave no answer.
@@ -81,7 +87,19 @@ impl Step {
 
 impl Submission {
     /// Submits the cells that `results` leaves `not-run`. Their parts must be in the store.
-    pub fn submit(session: &Session, results: Results, options: &Options) -> Result<Self> {
+    pub fn submit(
+        session: &Session,
+        cells: &[Cell],
+        results: Results,
+        options: &Options,
+    ) -> Result<Self> {
+        // An array has one request, so cells that want the same GPUs lie together.
+        let wanted = |place: usize| {
+            let tests = test::pick(&cells[place].settings().tests(), &options.only_tests);
+            (GpuRequest::of(&tests), cells[place].id.clone())
+        };
+        let tasks = super::waiting(&results).into_iter().map(wanted);
+        let (requests, tasks): (Vec<_>, _) = tasks.sorted_by_key(|(request, _)| *request).unzip();
         let name = format!(
             "matrix-{}-{:04x}",
             results.started.strftime("%Y%m%dT%H%M%S"),
@@ -89,28 +107,24 @@ impl Submission {
         );
         let mut submission = Self {
             matrix_file: session.matrix.path.clone(),
-            engine: session.engine.name().to_owned(),
+            engine: session.runner.engine.name().to_owned(),
             options: options.clone(),
             outputs: session.outputs.clone(),
-            tasks: results
-                .cells
-                .iter()
-                .filter(|cell| cell.status == Status::NotRun)
-                .map(|cell| cell.id.clone())
-                .collect(),
+            tasks,
             results,
             jobs: Vec::new(),
-            folder: session.state.join(FOLDER).join(name),
+            folder: session.runner.state.join(FOLDER).join(name),
         };
         submission.save()?;
-        if let Err(error) = submission.submit_arrays(session) {
+        if let Err(error) = submission.submit_arrays(session, &requests) {
             queue::cancel(&submission.name()).ok();
             files::remove(&submission.folder)?;
             return Err(error);
         }
         submission.save()?;
         if !submission.tasks.is_empty() {
-            let jobs = submission.jobs.iter().flatten().join(", ");
+            let arrays = submission.jobs.iter().flatten().filter_map(|job| job.strip_suffix("_0"));
+            let jobs = arrays.format(", ");
             progress::say(format!(
                 "submitted {} to Slurm as {jobs}. If you leave, `matrix collect` picks up the results",
                 counted(submission.tasks.len(), "cell")
@@ -119,10 +133,10 @@ impl Submission {
         Ok(submission)
     }
 
-    fn submit_arrays(&mut self, session: &Session) -> Result<()> {
+    fn submit_arrays(&mut self, session: &Session, requests: &[GpuRequest]) -> Result<()> {
         let [program, folder] = [&std::env::current_exe()?, &self.folder]
             .map(|path| text::quoted(&path.to_string_lossy()));
-        let store = &session.provider.store;
+        let store = &session.runner.provider.store;
         // The tasks start in another folder, so a relative setting would name another store.
         let places = [("MATRIX_CACHE_DIR", &store.folder), ("MATRIX_WORK_DIR", &store.work)]
             .into_iter()
@@ -132,25 +146,26 @@ impl Submission {
                 Some(format!("{name}={} ", text::quoted(&path.parent()?.to_string_lossy())))
             })
             .join("");
-        for (chunk, tasks) in self.tasks.chunks(ARRAY_SIZE).enumerate() {
+        for tasks in requests.chunk_by(PartialEq::eq).flat_map(|alike| alike.chunks(ARRAY_SIZE)) {
             let mut jobs: Vec<String> = Vec::new();
             for step in self.steps() {
                 let command = format!(
                     "{places}exec {program} slurm-task {folder} {} $((SLURM_ARRAY_TASK_ID + {}))",
                     step.name(),
-                    chunk * ARRAY_SIZE
+                    self.jobs.len()
                 );
                 let array = Array {
                     name: &self.name(),
                     size: tasks.len(),
-                    needs_gpu: step == Step::Test,
+                    gpus: if step == Step::Test { tasks[0] } else { GpuRequest::None },
                     after: jobs.last().map(String::as_str),
                     folder: &self.folder,
                     command,
                 };
                 jobs.push(queue::submit(&array, &session.matrix.slurm)?);
             }
-            self.jobs.push(jobs);
+            let of_task = |task| jobs.iter().map(|array| format!("{array}_{task}")).collect();
+            self.jobs.extend((0..tasks.len()).map(of_task));
         }
         Ok(())
     }
@@ -160,7 +175,10 @@ impl Submission {
     }
 
     fn steps(&self) -> Vec<Step> {
-        [Step::Build].into_iter().chain(self.options.tests.then_some(Step::Test)).collect()
+        [Step::Build]
+            .into_iter()
+            .chain((self.options.goal == Goal::Test).then_some(Step::Test))
+            .collect()
     }
 
     fn save(&self) -> Result<()> {
@@ -195,13 +213,32 @@ impl Submission {
 
     /// Waits for the tasks and joins their results. Cancelling cancels the jobs.
     pub async fn collect(
-        mut self,
-        history: &History,
+        &self,
         cancel: &CancellationToken,
+        tell: impl FnMut(Event),
     ) -> Result<Results> {
-        let mut waiting = (0..self.tasks.len()).collect_vec();
-        let (mut unanswered, mut lag) = (0, HashMap::new());
-        let mut known = HashMap::new();
+        let (sender, ended) = futures::channel::mpsc::unbounded();
+        let (polled, results) = tokio::join!(
+            self.poll(sender, cancel),
+            super::follow(self.results.clone(), ended, tell)
+        );
+        polled.map(|()| results)
+    }
+
+    /// Call once the results are kept elsewhere.
+    pub fn discard(self) -> Result<()> {
+        files::remove(&self.folder.join(SUBMISSION))?;
+        // A task that is being cancelled may still write there.
+        files::remove(&self.folder).ok();
+        Ok(())
+    }
+
+    async fn poll(&self, ended: UnboundedSender<Ended>, cancel: &CancellationToken) -> Result<()> {
+        let places = self.results.cells.iter().enumerate().map(|(place, cell)| (&cell.id, place));
+        let places: HashMap<_, _> = places.collect();
+        // Each with the number of polls for which its results have been overdue.
+        let mut waiting = (0..self.tasks.len()).map(|task| (task, 0)).collect_vec();
+        let (mut unanswered, mut known) = (0, HashMap::new());
         while !waiting.is_empty() {
             match queue::states(&self.name()) {
                 Ok(states) => {
@@ -209,26 +246,13 @@ impl Submission {
                     known.retain(|_, state: &mut String| queue::has_ended(state));
                     known.extend(states);
                     unanswered = 0;
-                    let before = waiting.len();
-                    let mut done = self.tasks.len() - before;
-                    waiting.retain(|task| {
-                        let Some(result) =
-                            self.outcome(*task, &known, lag.entry(*task).or_default())
-                        else {
-                            return true;
-                        };
-                        done += 1;
-                        sweep::announce(&result, done, self.tasks.len());
-                        self.results
-                            .cells
-                            .iter_mut()
-                            .filter(|cell| cell.id == result.id)
-                            .for_each(|cell| *cell = result.clone());
-                        false
+                    waiting.retain_mut(|(task, lag)| {
+                        let place = places[&self.tasks[*task]];
+                        let outcome = self.outcome(*task, &self.results.cells[place], &known, lag);
+                        let sent = outcome
+                            .map(|cell| ended.unbounded_send((place, cell, PinSummaries::new())));
+                        sent.is_none()
                     });
-                    if waiting.len() < before {
-                        history.record(&self.results)?;
-                    }
                 }
                 Err(error) if unanswered == PATIENCE => {
                     return Err(
@@ -237,53 +261,39 @@ impl Submission {
                 }
                 Err(_) => unanswered += 1,
             }
-            if !waiting.is_empty()
-                && cancel.run_until_cancelled(tokio::time::sleep(POLL_EVERY)).await.is_none()
-            {
-                queue::cancel(&self.name())?;
-                break;
+            let pause = tokio::time::sleep(POLL_EVERY);
+            if !waiting.is_empty() && cancel.run_until_cancelled(pause).await.is_none() {
+                return queue::cancel(&self.name());
             }
         }
-        self.results.seconds =
-            jiff::Timestamp::now().duration_since(self.results.started).as_secs() as f64;
-        report::sort_cells(&mut self.results.cells);
-        history.record(&self.results)?;
-        // A task that is being cancelled may still write there.
-        files::remove(&self.folder.join(SUBMISSION))?;
-        files::remove(&self.folder).ok();
-        Ok(self.results)
+        Ok(())
     }
 
     /// Nothing, while the task is queued or running.
     fn outcome(
         &self,
         task: usize,
+        planned: &CellResult,
         states: &HashMap<String, String>,
         lag: &mut u32,
     ) -> Option<CellResult> {
-        let mut result =
-            self.results.cells.iter().find(|cell| cell.id == self.tasks[task])?.clone();
+        let mut result = planned.clone();
         for (index, step) in self.steps().into_iter().enumerate() {
-            let job = format!(
-                "{}_{}",
-                self.jobs
-                    .get(task / ARRAY_SIZE)
-                    .and_then(|jobs| jobs.get(index))
-                    .map_or("", String::as_str),
-                task % ARRAY_SIZE
-            );
+            let job =
+                self.jobs.get(task).and_then(|jobs| jobs.get(index)).cloned().unwrap_or_default();
             match self.progress(step, task, &job, states.get(&job).map(String::as_str), lag) {
-                Progress::Waiting => return None,
-                Progress::Done(answer) => {
+                StepState::Waiting => return None,
+                StepState::Done(answer) => {
                     result = CellResult {
                         cached: if index == 0 { answer.cached } else { result.cached },
                         ..*answer
                     }
                 }
-                Progress::Lost(why) => {
+                StepState::Lost(why) => {
                     let stage = if step == Step::Build { Stage::Build } else { Stage::Test };
-                    Stop::new(Status::Error, stage, format!("Slurm job {job} {why}"))
-                        .write_to(&mut result);
+                    let mishap = Some(Mishap::of(&anyhow!("Slurm job {job} {why}"), stage));
+                    let evidence = Evidence { mishap, ..Evidence::default() };
+                    result.conclude(judge::judge(&evidence, &Expectations::default()));
                 }
             }
             if result.status != Status::Built {
@@ -300,9 +310,9 @@ impl Submission {
         job: &str,
         state: Option<&str>,
         lag: &mut u32,
-    ) -> Progress {
+    ) -> StepState {
         if state.is_some_and(|state| !queue::has_ended(state)) {
-            return Progress::Waiting;
+            return StepState::Waiting;
         }
         let answer = Results::load(&self.results_path(step, task))
             .ok()
@@ -311,20 +321,20 @@ impl Submission {
         match (answer, was_ended) {
             // A command that Slurm killed looks like one that failed.
             (Some(answer), _) if matches!(answer.status, Status::Built | Status::Passed) => {
-                Progress::Done(answer.into())
+                StepState::Done(answer.into())
             }
-            (_, Some(state)) => Progress::Lost(format!("ended as {state}, with no verdict")),
+            (_, Some(state)) => StepState::Lost(format!("ended as {state}, with no verdict")),
             (Some(answer), None) if answer.status == Status::NotRun => {
-                Progress::Lost("was stopped, with no verdict".to_owned())
+                StepState::Lost("was stopped, with no verdict".to_owned())
             }
-            (Some(answer), None) => Progress::Done(answer.into()),
+            (Some(answer), None) => StepState::Done(answer.into()),
             (None, None) if state == Some("COMPLETED") && *lag < FILE_SYSTEM_LAG => {
                 *lag += 1;
-                Progress::Waiting
+                StepState::Waiting
             }
             (None, None) => {
                 let said = fs_err::read(self.folder.join(format!("{job}.out"))).unwrap_or_default();
-                Progress::Lost(format!("left no results. {}", process::last_lines(&said)))
+                StepState::Lost(format!("left no results. {}", process::last_lines(&said)))
             }
         }
     }

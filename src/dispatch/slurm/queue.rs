@@ -5,14 +5,55 @@ use std::{collections::HashMap, path::Path, process::Command};
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use crate::{base::process, config::SlurmSettings};
+use crate::{base::process, config::SlurmSettings, model::tests::TestSpec};
 
-const DEFAULT_GRES: &str = "gpu:1";
+/// The GPUs that a cell's tests need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GpuRequest {
+    None,
+    /// Whatever `gres` gives.
+    Usual,
+    /// For tests that take all there are as well, where `gres` asks for more.
+    AtLeast(u32),
+    Exactly(u32),
+}
+
+impl GpuRequest {
+    pub fn of(tests: &[TestSpec]) -> Self {
+        let most = tests.iter().filter_map(|test| test.gpus).max().filter(|most| *most > 0);
+        match (most, tests.iter().any(|test| test.gpus.is_none())) {
+            (None, false) => Self::None,
+            (None, true) => Self::Usual,
+            (Some(most), true) => Self::AtLeast(most),
+            (Some(most), false) => Self::Exactly(most),
+        }
+    }
+
+    /// `usual` is the `gres` setting, whose model and other resources stay.
+    fn gres(self, usual: Option<&str>) -> Option<String> {
+        let (count, may_be_more) = match self {
+            Self::None => return None,
+            Self::Usual => return Some(usual.unwrap_or("gpu:1").to_owned()),
+            Self::AtLeast(count) => (count, true),
+            Self::Exactly(count) => (count, false),
+        };
+        let counted = |resource: &str| {
+            let given =
+                resource.rsplit_once(':').and_then(|(kind, n)| Some((kind, n.parse().ok()?)));
+            match given.unwrap_or((resource, 1)) {
+                _ if resource.split(':').next() != Some("gpu") => resource.to_owned(),
+                (kind, more) if may_be_more => format!("{kind}:{}", count.max(more)),
+                (kind, _) => format!("{kind}:{count}"),
+            }
+        };
+        Some(usual.unwrap_or("gpu").split(',').map(counted).join(","))
+    }
+}
 
 pub struct Array<'a> {
     pub name: &'a str,
     pub size: usize,
-    pub needs_gpu: bool,
+    pub gpus: GpuRequest,
     /// Each task starts once the task with its number in this array has succeeded.
     pub after: Option<&'a str>,
     /// The tasks start here, and write their output here.
@@ -22,15 +63,15 @@ pub struct Array<'a> {
 
 /// Gives the array's job id.
 pub fn submit(array: &Array, settings: &SlurmSettings) -> Result<String> {
+    let gres = array.gpus.gres(settings.gres.as_deref());
     let partition =
-        settings.gpu_partition.as_ref().filter(|_| array.needs_gpu).or(settings.partition.as_ref());
-    let gres = array.needs_gpu.then(|| settings.gres.as_deref().unwrap_or(DEFAULT_GRES));
+        gres.as_ref().and(settings.gpu_partition.as_ref()).or(settings.partition.as_ref());
     let options = [
         ("partition", partition.map(String::as_str)),
         ("account", settings.account.as_deref()),
         ("time", settings.time.as_deref()),
         ("cpus-per-task", settings.cpus.as_deref()),
-        ("gres", gres),
+        ("gres", gres.as_deref()),
         // Without this, the test of a build that failed would wait for ever.
         ("kill-on-invalid-dep", array.after.and(Some("yes"))),
     ];
@@ -103,4 +144,25 @@ pub fn was_ended(state: &str) -> bool {
 
 pub fn cancel(name: &str) -> Result<()> {
     process::output(unfiltered("scancel").args(["--name", name])).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tests_set_the_count_and_the_setting_keeps_its_model() {
+        for (gpus, setting, expected) in [
+            (&[None][..], None, Some("gpu:1")),
+            (&[Some(0)], Some("gpu:4"), None),
+            (&[Some(2), Some(1), Some(0)], None, Some("gpu:2")),
+            (&[Some(2)], Some("gpu:a100:4,tmp:10"), Some("gpu:a100:2,tmp:10")),
+            (&[Some(2)], Some("gpu:a100"), Some("gpu:a100:2")),
+            (&[Some(2), None], Some("gpu:4"), Some("gpu:4")),
+            (&[Some(2), None], Some("gpu:1"), Some("gpu:2")),
+        ] {
+            let tests = gpus.iter().map(|&gpus| TestSpec { gpus, ..TestSpec::default() });
+            assert_eq!(GpuRequest::of(&tests.collect_vec()).gres(setting).as_deref(), expected);
+        }
+    }
 }

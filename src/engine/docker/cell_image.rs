@@ -15,52 +15,50 @@ use futures::TryStreamExt;
 
 use super::{Docker, container::daemon_fault, image::REPOSITORY, transfer::tar_stream};
 use crate::{
-    base::{files, process, progress, text},
-    cell::environment,
-    export::render::Files,
-    parts::store::{Ready, tree::Tree},
+    base::{files, process, progress, secret},
+    engine::launch::Root,
+    parts::{
+        part::Part,
+        recipe::ImageRecipe,
+        store::{Ready, tree::Tree},
+    },
 };
 
 const LIST_LIBRARIES: &str =
     "find /usr /opt /lib/ /lib64/ -name '*.so*' ! -type d ! -xtype l 2>/dev/null; true";
 
-#[derive(Clone, Debug)]
-pub struct CellImage {
-    /// Differs whenever the files do.
-    pub tag: String,
-    files: Arc<Files>,
-}
-
-impl CellImage {
-    /// `files` are what `render` gives for the cell `id`.
-    pub fn new(id: &str, files: Files) -> Self {
-        let in_context = |(path, text): (PathBuf, String)| {
-            (path.strip_prefix(id).unwrap_or(&path).to_owned(), text)
-        };
-        let files: Files = files.into_iter().map(in_context).collect();
-        Self { tag: format!("cell-{}", text::digest(&files)), files: Arc::new(files) }
-    }
-
-    pub fn name(&self) -> String {
-        format!("{REPOSITORY}:{}", self.tag)
-    }
+fn name_of(image: &ImageRecipe) -> String {
+    format!("{REPOSITORY}:{}", image.tag)
 }
 
 impl Docker {
-    /// Builds the image on the cell's own OS, so that no registry is needed.
+    /// Builds the image on its own OS, so that no registry is needed.
     ///
-    /// Gives a folder with an empty file for each library in the image. Verifying goes by that, as
-    /// the parts are not on this machine and the user's template may have added others.
-    pub async fn build_cell_image(
+    /// Each part comes back as a folder with an empty file for each of its libraries. The real
+    /// ones are not on this machine, and the user's template may have added others.
+    pub async fn provision_image(
         &self,
-        image: &CellImage,
+        image: &ImageRecipe,
         os: &Ready,
-        id: &str,
-    ) -> Result<PathBuf> {
+        parts: &[Arc<Part>],
+    ) -> Result<(Root, Vec<Arc<Ready>>)> {
+        self.provider.store.hold(&image.tag).await?;
+        let libraries = self.build_and_list(image, &Root::of(os)).await?;
+        let inside = |part: &Arc<Part>| {
+            let folder = libraries.join(files::within_root(&part.role().prefix()));
+            Arc::new(Ready::elsewhere(part.clone(), folder))
+        };
+        Ok((
+            Root { image: Some(name_of(image)), ..Root::of(os) },
+            parts.iter().map(inside).collect(),
+        ))
+    }
+
+    async fn build_and_list(&self, image: &ImageRecipe, os: &Root) -> Result<PathBuf> {
         let store = &self.provider.store;
         let _turn = store.lock(&image.tag).await?;
-        if self.client.inspect_image(&image.name(), None::<InspectImageOptions>).await.is_err() {
-            let _shown = progress::activity(format!("{id}: image"));
+        if self.client.inspect_image(&name_of(image), None::<InspectImageOptions>).await.is_err() {
+            let _shown = progress::activity(format!("building the image {}", name_of(image)));
             self.build(image, self.image(os).await?).await?;
         }
         let (libraries, staging) = (
@@ -69,7 +67,7 @@ impl Docker {
         );
         if !libraries.exists() {
             let body = Self::container(
-                image.name(),
+                name_of(image),
                 &["/bin/sh", "-c", LIST_LIBRARIES],
                 &store.lock_path(&image.tag, "make"),
                 HostConfig::default(),
@@ -101,7 +99,7 @@ impl Docker {
             .map_err(daemon_fault)
     }
 
-    async fn build(&self, image: &CellImage, base: String) -> Result<()> {
+    async fn build(&self, image: &ImageRecipe, base: String) -> Result<()> {
         self.provider.sources.web.check_online()?;
         let files = image.files.clone();
         let (context, packed) = tar_stream(move |tar| {
@@ -115,10 +113,10 @@ impl Docker {
         });
         // Docker keeps the proxy arguments out of the image and its history.
         let arguments: HashMap<_, _> =
-            environment::proxies().into_iter().chain([("BASE_IMAGE".to_owned(), base)]).collect();
+            secret::revealed(&secret::proxies()).chain([("BASE_IMAGE".to_owned(), base)]).collect();
         let options = BuildImageOptions {
             dockerfile: "Dockerfile".to_owned(),
-            t: Some(image.name()),
+            t: Some(name_of(image)),
             buildargs: Some(arguments),
             networkmode: Some("host".to_owned()),
             rm: true,
@@ -136,7 +134,11 @@ impl Docker {
         let (packed, built) = tokio::join!(packed, built);
         built.map_err(|error| match error {
             bollard::errors::Error::DockerStreamError { error } => {
-                anyhow!("the cell's Dockerfile does not build: {}: {error}. `matrix render --as dockerfile` writes it out", process::last_lines(said.as_bytes()))
+                anyhow!(
+                    "the cell's Dockerfile does not build: {}: {error}. \
+                     `matrix render --as dockerfile` writes it out",
+                    process::last_lines(said.as_bytes())
+                )
             }
             other => daemon_fault(other),
         })?;

@@ -22,7 +22,11 @@ use tokio::{
 
 use super::{Docker, OWNER_LABEL};
 use crate::{
-    engine::{Ending, GpusRefused, Launch, Watch, failed_with, terminal},
+    engine::{
+        failed_with,
+        launch::{Ending, Launch, Watch},
+        terminal,
+    },
     model::paths,
 };
 
@@ -84,7 +88,7 @@ impl Docker {
         launch: &Launch<'_>,
         (user, group): (u32, u32),
     ) -> Result<ContainerCreateBody> {
-        let mount = |mount: &crate::engine::Mount| Mount {
+        let mount = |mount: &crate::model::mount::Mount| Mount {
             typ: Some(MountType::BIND),
             source: Some(mount.source.to_string_lossy().into_owned()),
             target: Some(mount.target.to_string_lossy().into_owned()),
@@ -106,9 +110,9 @@ impl Docker {
             ..Default::default()
         };
         let owner = self.provider.store.work.join(launch.name).with_extension("lock");
-        let image = match launch.cell.and_then(|cell| cell.image.as_ref()) {
-            Some(image) => image.name(),
-            None => self.image(launch.os).await?,
+        let image = match &launch.root.image {
+            Some(image) => image.clone(),
+            None => self.image(launch.root).await?,
         };
         let container = Self::container(image, &["/bin/bash", paths::SCRIPT], &owner, host);
         Ok(ContainerCreateBody { user: Some(format!("{user}:{group}")), ..container })
@@ -124,6 +128,7 @@ impl Docker {
             name: Some(format!("matrix-{:016x}", fastrand::u64(..))),
             ..Default::default()
         };
+        super::as_typed::show(&body, self.is_podman);
         let created =
             self.client.create_container(Some(options), body).await.map_err(daemon_fault)?;
         let result = work(&created.id).await;
@@ -180,13 +185,13 @@ impl Docker {
             if self.is_remote {
                 self.copy_in(id, launch.mounts.clone()).await?;
             }
-            let AttachContainerResults { mut output, input: _lifeline } =
-                self.start(id).await.map_err(|error| match error {
-                    Error::DockerResponseServerError { message, .. } if launch.gpus => {
-                        GpusRefused(message).into()
-                    }
-                    other => daemon_fault(other),
-                })?;
+            let AttachContainerResults { mut output, input: _lifeline } = match self.start(id).await
+            {
+                Err(Error::DockerResponseServerError { message, .. }) if launch.gpus => {
+                    return Ok(Ending::GpusRefused(message));
+                }
+                started => started.map_err(daemon_fault)?,
+            };
             let next = async || {
                 Ok(output.try_next().await.map_err(daemon_fault)?.map(LogOutput::into_bytes))
             };
@@ -202,7 +207,7 @@ impl Docker {
                     return Ok(Ending::OutOfMemory);
                 }
             }
-            if self.is_remote && code == 0 {
+            if self.is_remote {
                 self.copy_out(id, launch).await?;
             }
             Ok(Ending::Exited(code))

@@ -17,22 +17,22 @@ use walkdir::WalkDir;
 use super::{Docker, container::daemon_fault, transfer};
 use crate::{
     base::files,
-    engine::install_variables,
-    parts::store::{Ready, tree::Tree, unpack::Unpacker},
+    engine::{install_variables, launch::Root},
+    parts::store::{tree::Tree, unpack::Unpacker},
 };
 
 pub const REPOSITORY: &str = "cuda-matrix";
 
 impl Docker {
     /// The image for an OS, which is imported on first use.
-    pub async fn image(&self, os: &Ready) -> Result<String> {
-        let tag = &os.part.id;
+    pub async fn image(&self, os: &Root) -> Result<String> {
+        let tag = &os.id;
         self.images
             .get(tag.clone(), async {
                 let _turn = self.provider.store.lock(&format!("image-{tag}")).await?;
                 let name = format!("{REPOSITORY}:{tag}");
                 if self.client.inspect_image(&name, None::<InspectImageOptions>).await.is_err() {
-                    self.import(tag, os.root.clone()).await?;
+                    self.import(tag, os.folder.clone()).await?;
                 }
                 Ok(name)
             })

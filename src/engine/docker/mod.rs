@@ -1,5 +1,6 @@
 //! Docker, and Podman through its Docker API.
 
+mod as_typed;
 mod cell_image;
 mod container;
 mod image;
@@ -10,9 +11,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use anyhow::{Result, anyhow, bail};
 use bollard::query_parameters::ListContainersOptions;
 
-pub use self::cell_image::CellImage;
 use crate::{
-    base::{files::FileLock, machine, memo::Memo},
+    base::{file_lock::FileLock, machine, memo::Memo},
     parts::provider::Provider,
 };
 

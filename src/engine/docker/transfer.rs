@@ -18,8 +18,8 @@ use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
 use super::{Docker, container::daemon_fault};
 use crate::{
     base::files,
-    engine::{Launch, Mount},
-    model::paths,
+    engine::launch::Launch,
+    model::{mount::Mount, paths},
 };
 
 const PIPE_BYTES: usize = 1 << 20;

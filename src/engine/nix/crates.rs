@@ -26,7 +26,7 @@ pub struct Crates {
 }
 
 #[derive(Deserialize)]
-struct LockFile {
+struct CargoLock {
     package: Vec<Package>,
 }
 
@@ -100,7 +100,7 @@ fn packages(project: &Path) -> Option<Vec<Package>> {
     if settings.any(vendors) {
         return Some(Vec::new());
     }
-    let lock: LockFile = read(&root.join("Cargo.lock"))?;
+    let lock: CargoLock = read(&root.join("Cargo.lock"))?;
     Some(lock.package.into_iter().filter(|package| package.source.is_some()).collect())
 }
 
@@ -108,11 +108,9 @@ fn packages(project: &Path) -> Option<Vec<Package>> {
 pub fn fault(project: &Path) -> Option<String> {
     let Some(packages) = packages(project) else {
         let manifest = cargo::manifest(project)?;
-        let mut dependencies = ["dependencies", "build-dependencies", "dev-dependencies"]
-            .iter()
-            .filter_map(|kind| manifest.get(*kind)?.as_table())
-            .flat_map(Table::values);
-        return dependencies.any(|it| it.get("path").is_none()).then(|| {
+        let is_local =
+            |it: &cargo_toml::Dependency| it.detail().is_some_and(|it| it.path.is_some());
+        return (!cargo::dependencies(&manifest).all(is_local)).then(|| {
             "it has no Cargo.lock to take its crates from. Run `cargo generate-lockfile`".to_owned()
         });
     };

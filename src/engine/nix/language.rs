@@ -3,11 +3,16 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::base::templates;
+use crate::{
+    base::templates,
+    model::platform::{Platform, PlatformNames},
+};
 
-/// One of the built-in Nix files.
-pub fn file(name: &str) -> &'static str {
-    templates::built_in(&format!("nix/{name}")).expect("the file is built in")
+/// One of the built-in Nix files, for this machine's platform.
+pub fn file(name: &str) -> String {
+    let text = templates::built_in(&format!("nix/{name}")).expect("the file is built in");
+    let PlatformNames { cpu, loader, .. } = Platform::HOST.names();
+    text.replace("@cpu@", cpu).replace("@loader@", loader.rsplit('/').next().unwrap_or(loader))
 }
 
 /// The same data in Nix. Text stays text, and may be indented without changing it.

@@ -3,40 +3,26 @@
 use anyhow::Result;
 
 use super::crates;
-use crate::{
-    base::exit::bad_input,
-    cell::needs,
-    config::Matrix,
-    model::{
-        axis::Axis,
-        facts::{self, SYSTEMS},
-    },
-    parts::part::Part,
-    plan::Cell,
-};
+use crate::{base::exit::bad_input, engine::Demands, model::facts::SYSTEMS, parts::part::Part};
 
 /// Needs neither the lock nor the network.
-pub fn check(matrix: &Matrix, cell: &Cell) -> Result<()> {
-    let settings = cell.settings();
-    let os = cell.text(&Axis::Os).unwrap_or_default();
-    let is_from_archive = facts::system(os).is_some_and(|system| system.suite.is_some())
-        && settings.image.is_none()
-        && !matrix.own_parts.contains_key(&(Axis::Os, os.to_owned()));
-    let why = if !is_from_archive {
+pub fn check(what: &str, demands: &Demands) -> Result<()> {
+    let why = if demands.installs_its_os {
         let others = SYSTEMS.iter().filter(|system| system.suite.is_some());
         Some(format!(
-            "its OS is an image, whose package manager cannot run in Nix's sandbox. Choose from {}, with no `image`",
+            "its OS is an image, whose package manager cannot run in Nix's sandbox. \
+             Choose from {}, with no `image`",
             itertools::join(others.map(|system| &system.id), ", ")
         ))
-    } else if settings.network == Some(true) {
-        Some("it has `network: true`, and Nix's sandbox has no network. Remove that, and download in `fetch`".to_owned())
-    } else if settings.fetch.is_none() {
-        crates::fault(needs::project_folder(matrix, &settings))
+    } else if demands.asks_for_network {
+        let why = "it has `network: true`, and Nix's sandbox has no network. Remove that, and \
+                   download in `fetch`";
+        Some(why.to_owned())
     } else {
-        None
+        demands.crates_of.and_then(crates::fault)
     };
     why.map_or(Ok(()), |why| {
-        Err(bad_input!("Nix cannot build {}: {why}, or use Docker or Apptainer", cell.id))
+        Err(bad_input!("Nix cannot build {what}: {why}, or use Docker or Apptainer"))
     })
 }
 

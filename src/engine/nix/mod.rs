@@ -19,18 +19,13 @@ use self::{
     store::{NixDownload, NixStore, Recipe},
 };
 use super::{
-    Ending, Launch, Mount, Watch,
     apptainer::{self, Apptainer},
-    exit_code, run_program,
+    launch::{Ending, Launch, Watch, interact_with, run_program},
 };
 use crate::{
     base::memo::Memo,
-    cell::script::Task,
-    config::Matrix,
-    export::render,
-    model::pins::Source,
-    parts::{part::Part, provider::Provider, store::Ready},
-    plan::Cell,
+    model::{mount::Mount, pins::Source},
+    parts::{part::Part, provider::Provider, recipe, store::Ready},
 };
 
 pub struct Nix {
@@ -38,6 +33,7 @@ pub struct Nix {
     store: NixStore,
     outside: Apptainer,
     library: Memo<(), String>,
+    parts: Memo<String, Arc<Ready>>,
     /// By project folder.
     crates: Memo<PathBuf, Option<PathBuf>>,
 }
@@ -51,8 +47,9 @@ impl Nix {
         }
         if let Some(fault) = apptainer::namespace_fault() {
             bail!(
-                "Nix's sandbox needs user namespaces, and making one failed ({fault}). Have them allowed \
-                 (the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns), or use --engine docker"
+                "Nix's sandbox needs user namespaces, and making one failed ({fault}). \
+                 Have them allowed ({}), or use --engine docker",
+                apptainer::NAMESPACE_SETTINGS
             );
         }
         Ok(Self {
@@ -60,12 +57,9 @@ impl Nix {
             outside: Apptainer::new(provider.clone()),
             provider: provider.clone(),
             library: Memo::default(),
+            parts: Memo::default(),
             crates: Memo::default(),
         })
-    }
-
-    pub fn check(&self, matrix: &Matrix, cells: &[&Cell]) -> Result<()> {
-        cells.iter().try_for_each(|cell| limits::check(matrix, cell))
     }
 
     /// An expression for library.nix with its tools, which come from conda-forge.
@@ -96,13 +90,17 @@ impl Nix {
         Ok(self.store.on_this_machine(&built.with_context(|| format!("cannot get {title}"))?))
     }
 
-    pub async fn part(&self, part: &Arc<Part>) -> Result<Ready> {
+    pub async fn part(&self, part: &Arc<Part>) -> Result<Arc<Ready>> {
+        self.parts.get(part.id.clone(), async { self.make_part(part).await.map(Arc::new) }).await
+    }
+
+    async fn make_part(&self, part: &Arc<Part>) -> Result<Ready> {
         limits::check_root(part)?;
         if let Some(folder) = &part.folder {
             return Ok(Ready::elsewhere(part.clone(), folder.clone()));
         }
         let installer = match part.pin.source {
-            Source::Conda => Some(self.provider.part(&render::micromamba()).await?),
+            Source::Conda => Some(self.provider.part(&recipe::micromamba()).await?),
             _ => None,
         };
         let mut archives = Vec::new();
@@ -113,20 +111,18 @@ impl Nix {
                 archive,
             }));
         }
-        let recipe =
-            |part| render::describe(&self.provider, part).map(|it| render::nix::recipe(&it));
+        let recipe = |part| recipe::describe(&self.provider, part).map(|it| recipe::for_nix(&it));
         let arguments = [json!(installer.as_ref().map(recipe).transpose()?), recipe(part)?];
         let root = self.build(&part.request.title(), "part", &arguments, archives).await?;
         Ok(Ready::elsewhere(part.clone(), root))
     }
 
-    /// `launch` with the project's crates. `fetch` is free to get others, so it has none.
+    /// `launch` with the project's crates.
     async fn with_crates<'a>(&self, launch: &Launch<'a>) -> Result<Launch<'a>> {
         let mut mounts = launch.mounts.clone();
-        if let Some(cell) = launch.cell.filter(|_| launch.task != Task::Fetch) {
-            let project = cell.snapshot.root.join(&cell.snapshot.project);
+        if let Some(project) = launch.crates_of {
             let make = async {
-                let Some(crates) = crates::locked(&project, &self.provider.sources.web).await?
+                let Some(crates) = crates::locked(project, &self.provider.sources.web).await?
                 else {
                     return Ok(None);
                 };
@@ -137,16 +133,16 @@ impl Nix {
                 let title = "the crates in Cargo.lock";
                 self.build(title, "vendor", &[crates.describe()], archives).await.map(Some)
             };
-            let folder = self.crates.get(project.clone(), make).await?;
+            let folder = self.crates.get(project.to_owned(), make).await?;
             mounts.extend(folder.map(|folder| Mount::read_only(folder, crates::FOLDER)));
         }
-        Ok(Launch { mounts, scratch: launch.scratch.clone(), ..*launch })
+        Ok(Launch { mounts, ..launch.clone() })
     }
 
     pub async fn run(&self, launch: &Launch<'_>, watch: &mut Watch<'_>) -> Result<Ending> {
         let launch = self.with_crates(launch).await?;
-        let is_sandboxed = matches!(launch.task, Task::Build | Task::Check | Task::Diagnose)
-            && self.store.as_nix_sees(&launch.os.root).is_some();
+        let is_sandboxed =
+            launch.is_hermetic && self.store.as_nix_sees(&launch.root.folder).is_some();
         match is_sandboxed {
             true => task::run(&self.store, &self.library().await?, &launch, watch).await,
             false => run_program(self.outside.command(&launch).await?, watch).await,
@@ -155,6 +151,6 @@ impl Nix {
 
     pub async fn interact(&self, launch: &Launch<'_>) -> Result<i32> {
         let launch = self.with_crates(launch).await?;
-        Ok(exit_code(self.outside.command(&launch).await?.status().await?))
+        interact_with(self.outside.command(&launch).await?).await
     }
 }

@@ -14,10 +14,7 @@ use tokio::{process::Command, sync::Semaphore};
 
 use super::language::{self, literal};
 use crate::{
-    base::{
-        files::{self, FileLock},
-        machine, process, progress, text,
-    },
+    base::{file_lock::FileLock, files, machine, process, progress, text, verbose},
     model::pins::{Archive, Source},
     parts::provider::Provider,
 };
@@ -98,7 +95,8 @@ impl NixStore {
 
     pub async fn ask(&self, program: &str, scratch: &Path, arguments: &[&str]) -> Result<String> {
         let mut command = self.aim(Command::new(program), scratch);
-        let output = command.args(arguments).stdin(Stdio::null()).output().await;
+        verbose::command(command.args(arguments).as_std());
+        let output = command.stdin(Stdio::null()).output().await;
         let output = output.with_context(|| format!("cannot run {program}"))?;
         if !output.status.success() {
             // Nix ends with a pointer to a log that is not kept.

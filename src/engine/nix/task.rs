@@ -19,8 +19,8 @@ use super::{
 };
 use crate::{
     base::text,
-    engine::{Ending, Launch, Mount, Watch, run_program},
-    model::paths,
+    engine::launch::{Ending, Launch, Watch, run_program},
+    model::{mount::Mount, paths},
 };
 
 /// Where the sandbox has what is let into it.
@@ -56,7 +56,7 @@ pub async fn run(
     let lifeline = pipe::OpenOptions::new().read_write(true).open_sender(&fifo)?;
     let task = json!({
         "name": format!("matrix-task-{}", text::digest(&(launch.name, fastrand::u64(..)))),
-        "os": store.as_nix_sees(&launch.os.root).context("Nix did not build this OS")?,
+        "os": store.as_nix_sees(&launch.root.folder).context("Nix did not build this OS")?,
         "mounts": described,
         "lifeline": openings.add(&fifo)?,
         "script": paths::SCRIPT,
@@ -83,11 +83,7 @@ pub async fn run(
     store.ask("nix-store", scratch, &garbage).await.ok();
     match ending? {
         Ending::Exited(0) => Ok(Ending::Exited(code?.trim().parse()?)),
-        Ending::Exited(code) => {
-            // Before the start, the sweep itself reports what the engine said.
-            ensure!(!watch.log.has_started(), "Nix ended with {code} while the cell was running");
-            Ok(Ending::Exited(code))
-        }
+        Ending::Exited(_) => Ok(Ending::EngineFailed),
         ending => Ok(ending),
     }
 }

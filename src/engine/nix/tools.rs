@@ -1,6 +1,6 @@
 //! The programs that unpack the parts and enter a cell, in Nix's sandbox.
 
-use crate::model::request::Request;
+use crate::model::{platform::Platform, request::Request};
 
 pub struct NixTool {
     pub conda: &'static str,
@@ -33,6 +33,6 @@ pub fn request() -> Request {
     Request {
         specs: PROGRAMS.map(|program| program.conda.to_owned()).into(),
         glibc: GLIBC.parse().ok(),
-        ..Request::tool("sysroot_linux-64", GLIBC)
+        ..Request::tool(&format!("sysroot_{}", Platform::HOST.names().conda), GLIBC)
     }
 }

@@ -4,10 +4,10 @@
 //! file system in `cells/N/`. Users keep bundles, so every later release must read each format:
 //! a new field needs a default, and any other change a new [`FORMAT`].
 
-mod container;
-mod host;
+mod format_1;
 mod open;
 mod test;
+mod uncontained;
 mod write;
 
 use std::{
@@ -17,18 +17,17 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{open::Bundle, test::Tester, write::Writer};
+pub use self::{open::Bundle, write::Writer};
 use crate::{
-    base::machine,
-    cell::{
-        environment::{self, Variables},
-        script::{Script, Task},
-    },
+    base::secret,
     config::settings::Settings,
-    model::results::Results,
+    model::{results::Results, tests::TestSpec},
+    pipeline::built::BuiltCode,
+    spec::{interior::Interior, variables::Variables},
+    toolchain::RunFiles,
 };
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const MANIFEST: &str = "bundle.json";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -38,14 +37,15 @@ pub struct Manifest {
     /// As they stood after the builds.
     pub results: Results,
     /// One for each cell of `results`.
-    tests: Vec<Test>,
+    cells: Vec<PackedCell>,
 }
 
-/// How to test one cell. Paths are as the cell sees them.
+/// Paths are as the cell sees them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Test {
-    command: String,
+struct PackedCell {
+    tests: Vec<TestSpec>,
+    code: BuiltCode,
     folder: PathBuf,
     variables: Variables,
     /// Only the names. The machine that tests gives the values.
@@ -55,19 +55,21 @@ struct Test {
     expect_failure: Option<String>,
     /// Where the loader must look when there is no container.
     library_folders: Vec<PathBuf>,
-    /// The oldest glibc that can then load the cell's files.
-    glibc: Option<String>,
 }
 
 fn root_of(cell: usize) -> PathBuf {
     Path::new("cells").join(cell.to_string())
 }
 
-impl Test {
+impl Manifest {
+    pub fn tests(&self) -> impl Iterator<Item = TestSpec> {
+        self.cells.iter().flat_map(|cell| cell.tests.clone())
+    }
+}
+
+impl PackedCell {
     fn settings(&self) -> Settings {
         Settings {
-            test: Some(self.command.clone()),
-            pass_env: self.pass_env.clone(),
             network: self.network,
             timeout: self.timeout_seconds.map(Duration::from_secs),
             expect_failure: self.expect_failure.clone(),
@@ -75,23 +77,15 @@ impl Test {
         }
     }
 
-    /// This machine's variables, around the cell's `own`.
-    fn variables_here(&self, own: Variables) -> Variables {
-        let mut variables = environment::of_the_run(machine::cores(), true);
-        variables.extend(own);
-        variables.extend(environment::passed_on(&self.settings()));
-        variables
-    }
-
-    fn script<'a>(&'a self, task: Task, variables: &'a Variables) -> Script<'a> {
-        Script {
-            task,
-            command: &self.command,
-            variables,
+    fn interior(&self, run_files: RunFiles) -> Interior {
+        Interior {
             folder: self.folder.clone(),
-            builds_probe: false,
-            allows_any_gcc: false,
-            library_folders: Vec::new(),
+            variables: self.variables.clone(),
+            secrets: secret::from_environment(&self.pass_env),
+            has_network: self.settings().has_network(),
+            time_limit: self.settings().time_limit(),
+            run_files,
+            library_folders: self.library_folders.clone(),
         }
     }
 }

@@ -1,29 +1,36 @@
 //! Unpacks a bundle, which may come from anyone, into a work folder.
 
-use std::{
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use globset::GlobSet;
 use itertools::Itertools;
 
-use super::{FORMAT, MANIFEST, Manifest, root_of};
+use super::{FORMAT, MANIFEST, Manifest, format_1, root_of};
 use crate::{
     base::{
-        exit::bad_input,
+        exit::{self, bad_input},
         files::{self, within_root},
         text,
     },
-    cell::workspace::Workspace,
-    model::paths,
+    config::test_list::is_test_name,
+    engine::launch::Root,
+    model::{mount::Mount, paths},
     parts::store::{Store, tree::Tree, unpack::Unpacker},
+    pipeline::{
+        built::{BuiltCell, BuiltTree},
+        container::Assembly,
+        workspace::Workspace,
+    },
+    spec::{loader, mounts::Covers},
 };
+
+/// They are mounted, as in any cell, so an engine that imports a root has only the OS to import.
+const PARTS: [&str; 2] = ["/opt/matrix", "/usr/local/cuda"];
 
 pub struct Bundle {
     pub manifest: Manifest,
-    pub(super) workspace: Workspace,
+    workspace: Workspace,
     unpacked: PathBuf,
 }
 
@@ -34,11 +41,7 @@ impl Bundle {
         let tree = Tree::create(&workspace.folder.join("bundle"))?;
         let unpacked = tree.root().to_owned();
         let manifest = files::blocking(move || unpack(file, &tree)).await.map_err(|error| {
-            let kinds = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
-            let is_disk = kinds
-                .map(std::io::Error::kind)
-                .any(|kind| matches!(kind, ErrorKind::StorageFull | ErrorKind::QuotaExceeded));
-            match is_disk {
+            match exit::is_disk_full(&error) {
                 true => error.context(
                     "cannot unpack the bundle. MATRIX_WORK_DIR names another place for it",
                 ),
@@ -52,22 +55,46 @@ impl Bundle {
         Ok(Self { manifest, workspace, unpacked })
     }
 
-    /// A cell's root, with a project and a home folder that its tests may write to.
-    pub(super) async fn take_root(&self, cell: usize) -> Result<PathBuf> {
-        let root = self.unpacked.join(root_of(cell));
-        let spare = self.workspace.folder.join("shared");
-        files::blocking(move || {
-            // So far the files are hard links, which other cells share.
-            for folder in
-                [paths::SOURCE, paths::HOME].map(|folder| root.join(within_root(Path::new(folder))))
-            {
-                files::remove(&spare)?;
-                fs_err::rename(&folder, &spare)?;
-                files::copy_tree(&spare, &folder)?;
-            }
-            Ok(root)
-        })
-        .await
+    /// A cell as the test stage takes it. Each can be taken once.
+    pub(super) fn take(&self, place: usize) -> Result<(BuiltCell, Assembly)> {
+        let (packed, root) = (&self.manifest.cells[place], self.unpacked.join(root_of(place)));
+        let inside = |path: &str| root.join(within_root(Path::new(path)));
+        let loader = files::read_plain(&inside(paths::RUN).join(loader::SETTINGS));
+        let loader = loader.map(|text| (loader::SETTINGS, String::from_utf8_lossy(&text).into()));
+        let moved = self.workspace.folder.join(root_of(place));
+        let move_out = |path: &str| {
+            let to = moved.join(path.replace('/', "-"));
+            files::create_parent(&to)?;
+            fs_err::rename(inside(path), &to)?;
+            fs_err::create_dir(inside(path))?;
+            anyhow::Ok(to)
+        };
+        let tree = BuiltTree {
+            layers: vec![move_out(paths::SOURCE)?],
+            home: Some(move_out(paths::HOME)?),
+            ..BuiltTree::default()
+        };
+        let parts = PARTS.into_iter().filter(|path| is_real_folder(&inside(path)));
+        let mounts = parts.map(|path| Ok(Mount::read_only(move_out(path)?, path)));
+        let assembly = Assembly {
+            mounts: mounts.collect::<Result<_>>()?,
+            // Docker keeps images by this id, so a bundle has no say in it.
+            root: Root {
+                id: format!("bundle-{:016x}", fastrand::u64(..)),
+                folder: root.clone(),
+                image: None,
+            },
+            covers: Covers::default(),
+            project: None,
+        };
+        let cell = BuiltCell {
+            id: self.manifest.results.cells[place].id.clone(),
+            interior: packed.interior(loader.into_iter().collect()),
+            tests: packed.tests.clone(),
+            code: packed.code.clone(),
+            tree,
+        };
+        Ok((cell, assembly))
     }
 }
 
@@ -82,10 +109,13 @@ fn unpack(file: fs_err::File, tree: &Tree) -> Result<Manifest> {
     let written: serde_json::Value = serde_json::from_slice(&fs_err::read(path)?)?;
     let format = written["format"].as_u64().unwrap_or(0);
     ensure!(format <= FORMAT.into(), "it is in format {format}, which needs a newer `matrix`");
-    let manifest: Manifest = serde_json::from_value(written)?;
+    let manifest = match format {
+        1 => format_1::read(written)?,
+        _ => serde_json::from_value(written)?,
+    };
     let cells = &manifest.results.cells;
     ensure!(
-        format > 0 && !cells.is_empty() && cells.len() == manifest.tests.len(),
+        format > 0 && !cells.is_empty() && cells.len() == manifest.cells.len(),
         "{MANIFEST} is incomplete"
     );
     ensure!(cells.iter().map(|cell| &cell.id).all_unique(), "it holds a cell twice");
@@ -94,6 +124,12 @@ fn unpack(file: fs_err::File, tree: &Tree) -> Result<Manifest> {
         let is_id = cell.id.starts_with("cuda")
             && cell.id.chars().all(|letter| letter.is_alphanumeric() || "._+-".contains(letter));
         ensure!(is_id, "`{}` is not the id of a cell", cell.id);
+        let names = manifest.cells[index].tests.iter().map(|test| &test.name);
+        ensure!(
+            names.clone().all(|it| is_test_name(it)) && names.clone().all_unique(),
+            "{} has a test with a bad name",
+            cell.id
+        );
         // Links stay inside only where they were made, and these folders get moved and mounted.
         for folder in [paths::SOURCE, paths::HOME, paths::RUN] {
             let path = tree.root().join(root_of(index)).join(within_root(Path::new(folder)));
@@ -104,6 +140,6 @@ fn unpack(file: fs_err::File, tree: &Tree) -> Result<Manifest> {
 }
 
 /// With no link on the way to it.
-pub(super) fn is_real_folder(path: &Path) -> bool {
+fn is_real_folder(path: &Path) -> bool {
     path.is_dir() && path.canonicalize().is_ok_and(|real| real == path)
 }

@@ -9,14 +9,15 @@ use std::{
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{FORMAT, MANIFEST, Manifest, Test, host, root_of};
+use super::{FORMAT, MANIFEST, Manifest, PackedCell, root_of, uncontained};
 use crate::{
     base::files::within_root,
-    export::runtime::{Built, Node, Purpose, Runtime, header},
+    export::runtime::{LaidOut, Node, Purpose, Runtime, header},
     model::{
         paths,
         results::{CellResult, Results},
     },
+    pipeline::built::BuiltCode,
 };
 
 const COMPRESSION_LEVEL: i32 = 6;
@@ -44,32 +45,32 @@ impl Writer {
         let results = Results { cells: Vec::new(), ..results.clone() };
         Ok(Self {
             tar: tar::Builder::new(packed),
-            manifest: Manifest { format: FORMAT, results, tests: Vec::new() },
+            manifest: Manifest { format: FORMAT, results, cells: Vec::new() },
             matrix_file,
             allows_env_values,
             stored: HashMap::new(),
         })
     }
 
-    pub fn add(&mut self, built: &Built, result: CellResult) -> Result<()> {
-        let (cell, settings) = (&built.cell, &built.cell.settings);
+    pub fn add(&mut self, built: &LaidOut, result: CellResult) -> Result<()> {
+        let (cell, settings) = (&built.spec, &built.spec.settings);
         let mut runtime = Runtime::of(built, Purpose::Test, self.allows_env_values)?;
         if let Ok(inside) = self.matrix_file.strip_prefix(&cell.snapshot.root) {
             runtime.contents.0.remove(&Path::new(paths::SOURCE).join(inside));
         }
-        let (library_folders, glibc) = host::provide_for(&mut runtime, built);
-        let root = root_of(self.manifest.tests.len());
+        let (library_folders, glibc) = uncontained::provide_for(&mut runtime, built);
+        let root = root_of(self.manifest.cells.len());
         runtime.contents.0.iter().try_for_each(|(path, node)| self.append(&root, path, node))?;
-        self.manifest.tests.push(Test {
-            command: settings.test.clone().unwrap_or_default(),
-            folder: cell.folder(),
+        self.manifest.cells.push(PackedCell {
+            tests: built.cell.tests.clone(),
+            code: BuiltCode { glibc, ..built.cell.code.clone() },
+            folder: cell.interior.folder.clone(),
             variables: runtime.variables,
             pass_env: settings.pass_env.clone(),
             network: settings.network,
             timeout_seconds: settings.timeout.map(|limit| limit.as_secs().max(1)),
             expect_failure: settings.expect_failure.clone(),
             library_folders,
-            glibc: glibc.map(|version| version.to_string()),
         });
         // The log stays here: a build can print anything that it was given.
         self.manifest.results.cells.push(CellResult { log: None, reproduce: None, ..result });

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use toml::{Table, Value};
 
 use super::{Draft, is_plain, regex, survey::Survey};
 use crate::project::cargo;
@@ -29,16 +28,18 @@ pub fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) {
         command += " --workspace";
     }
     for folder in &folders {
-        let Some(manifest) = cargo::manifest(folder) else { continue };
-        let Some(name) = manifest.get("package").and_then(name_of) else { continue };
+        let Some(mut manifest) = cargo::manifest(folder) else { continue };
+        // This finds the targets that cargo would. Those that are declared remain if it cannot.
+        manifest.complete_from_path(&folder.join("Cargo.toml")).ok();
+        let name = manifest.package.as_ref().map(|package| &package.name);
+        let Some(name) = name.filter(|name| is_plain(name)) else { continue };
         if !is_root {
             command += &format!(" --package {name}");
         }
-        if manifest.get("features").is_some_and(|features| features.get("cuda").is_some()) {
+        if manifest.features.contains_key("cuda") {
             command += &format!(" --features {name}/cuda");
         }
-        let files =
-            programs(folder, &manifest, name).into_iter().chain(library(folder, &manifest, name));
+        let files = programs(&manifest).chain(library(&manifest));
         draft.artifacts.extend(files.map(|file| format!("target/release/{file}")));
     }
     if draft.one_arch_at_a_time {
@@ -56,53 +57,20 @@ pub fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) {
     draft.suggested_test = "cargo test --release";
 }
 
-fn name_of(table: &Value) -> Option<&str> {
-    table.get("name")?.as_str().filter(|name| is_plain(name))
-}
-
 /// Those that are built whatever the features.
-fn programs(folder: &Path, manifest: &Table, package: &str) -> Vec<String> {
-    let declared = manifest.get("bin").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
-    let in_bin = fs_err::read_dir(folder.join("src/bin")).into_iter().flatten().flatten();
-    let in_bin = in_bin.filter_map(|entry| match entry.file_name().into_string().ok()? {
-        name if name.ends_with(".rs") => {
-            Some((name.trim_end_matches(".rs").to_owned(), entry.path()))
-        }
-        name => Some((name, entry.path().join("main.rs"))),
-    });
-    let is_declared = |name: &str, path: &Path| {
-        let source = |bin: &Value| Some(folder.join(bin.get("path")?.as_str()?));
-        declared
-            .iter()
-            .any(|bin| name_of(bin) == Some(name) || source(bin).as_deref() == Some(path))
-    };
-    let finds_more = manifest["package"].get("autobins").and_then(Value::as_bool).unwrap_or(true);
-    let found =
-        in_bin.chain([(package.to_owned(), folder.join("src/main.rs"))]).filter(|(name, path)| {
-            finds_more && is_plain(name) && path.is_file() && !is_declared(name, path)
-        });
-    let always = declared.iter().filter(|bin| bin.get("required-features").is_none());
-    always
-        .filter_map(name_of)
-        .map(str::to_owned)
-        .chain(found.map(|(name, _)| name))
-        .sorted()
-        .collect()
+fn programs(manifest: &cargo_toml::Manifest) -> impl Iterator<Item = String> {
+    let always = manifest.bin.iter().filter(|bin| bin.required_features.is_empty());
+    always.filter_map(|bin| bin.name.clone()).filter(|name| is_plain(name)).sorted()
 }
 
-fn library(folder: &Path, manifest: &Table, package: &str) -> Option<String> {
-    let declared = manifest.get("lib");
-    let setting = |key| declared.and_then(|library| library.get(key));
-    if declared.is_none() && !folder.join("src/lib.rs").is_file() || setting("proc-macro").is_some()
-    {
-        return None;
-    }
-    let kinds = setting("crate-type").and_then(Value::as_array).into_iter().flatten();
-    let ending = kinds.filter_map(Value::as_str).find_map(|kind| match kind {
+fn library(manifest: &cargo_toml::Manifest) -> Option<String> {
+    let library = manifest.lib.as_ref().filter(|library| !library.proc_macro)?;
+    let ending = library.crate_type.iter().find_map(|kind| match kind.as_str() {
         "cdylib" | "dylib" => Some("so"),
         "staticlib" => Some("a"),
         _ => None,
     });
-    let name = declared.and_then(name_of).unwrap_or(package).replace('-', "_");
+    let name = library.name.as_ref().or(manifest.package.as_ref().map(|package| &package.name));
+    let name = name.filter(|name| is_plain(name))?.replace('-', "_");
     Some(format!("lib{name}.{}", ending.unwrap_or("rlib")))
 }

@@ -9,25 +9,23 @@ use super::{
     sif::{Tools, output},
 };
 use crate::{
-    engine::{Mount, apptainer::mount_argument},
+    base::files,
+    engine::apptainer::mount_argument,
     export::runtime::{Node, file_name, links_of},
-    model::{
-        file_report::Kind,
-        results::{Stage, Status},
-    },
-    sweep::outcome::Stop,
-    verify::libraries::{is_driver_library, listed_in},
+    model::{cause::Cause, file_report::Kind, mount::Mount, platform::Platform},
+    pipeline::judge::Flaw,
+    spec::loader::{is_driver_library, listed_in},
 };
 
 const FILE_MARK: &str = "loading ";
 /// What `ldd` does. It maps each library and checks its versions, and runs none of their code.
 const SCRIPT: &str = r#"while IFS= read -r -d '' file; do
     echo "loading $file"
-    LD_TRACE_LOADED_OBJECTS=1 /lib64/ld-linux-x86-64.so.2 "$file" 2>&1 || echo "it cannot be loaded"
+    LD_TRACE_LOADED_OBJECTS=1 "$0" "$file" 2>&1 || echo "it cannot be loaded"
 done </tmp/files"#;
 
 /// `root` is the folder that is about to be compressed. Unlike a SIF, any user can start that.
-pub async fn load_artifacts(tools: &Tools, image: &Image, root: &Path) -> Result<(), Stop> {
+pub async fn load_artifacts(tools: &Tools, image: &Image, root: &Path) -> Result<()> {
     let (contents, workspace) = (&image.runtime.contents.0, &image.built.workspace);
     let is_linked = |path: &&Path| match contents.get(*path) {
         Some(Node::File(place)) => links_of(place).is_some_and(|report| report.kind != Kind::Wheel),
@@ -36,17 +34,20 @@ pub async fn load_artifacts(tools: &Tools, image: &Image, root: &Path) -> Result
     let files = image.built.artifacts.iter().map(AsRef::as_ref).filter(is_linked);
     let list: Vec<_> =
         files.flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect();
-    crate::base::files::write_whole(&workspace.tmp().join("files"), list)?;
+    files::write_whole(&workspace.tmp().join("files"), list)?;
     let mut command = tools.apptainer.exec(&workspace.folder.join("engine"))?;
     command.arg(mount_argument(&Mount::read_only(workspace.tmp(), "/tmp")));
-    let said =
-        output(command.arg(root).args(["/bin/bash", "-c", SCRIPT]), "start the image").await?;
+    let said = output(
+        command.arg(root).args(["/bin/bash", "-c", SCRIPT, Platform::HOST.names().loader]),
+        "start the image",
+    )
+    .await?;
 
     // As in `verify`: whoever loads an extension or a plugin has loaded these before it.
     let in_python = contents.keys().filter(|path| path.iter().any(|name| name == "site-packages"));
     let at_hand: HashSet<_> =
         in_python.chain(&image.built.artifacts).map(|path| file_name(path)).collect();
-    let is_external = listed_in(&image.built.cell.settings.external_libs);
+    let is_external = listed_in(&image.built.spec.settings.external_libs);
     match first_fault(&said, |name| {
         is_driver_library(name) || is_external(name) || at_hand.contains(name)
     }) {
@@ -54,10 +55,8 @@ pub async fn load_artifacts(tools: &Tools, image: &Image, root: &Path) -> Result
             let reason = format!(
                 "{file} does not load in the run-time image: {line}. List what it needs in `runtime`, or in `external_libs` if its users supply that"
             );
-            Err(Stop {
-                line: Some(line.to_owned()),
-                ..Stop::new(Status::Failed, Stage::Verify, reason).because("shared-library-missing")
-            })
+            let line = Some(line.to_owned());
+            Err(Flaw { cause: Cause::SHARED_LIBRARY_MISSING, reason, line }.into())
         }
         None => Ok(()),
     }

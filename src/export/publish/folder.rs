@@ -16,8 +16,8 @@ use tempfile::NamedTempFile;
 use super::{Flavor, Published, image::Image, layers};
 use crate::{
     base::{exit::bad_input, files, templates, text},
+    pipeline::session::Session,
     plan::Cell,
-    sweep::session::Session,
 };
 
 pub const NOTICE: &str = "NVIDIA-NOTICE.txt";
@@ -76,6 +76,7 @@ impl Folder {
         }
         // Shards can publish into one folder at once.
         let _turn = session
+            .runner
             .provider
             .store
             .lock(&format!("published-{}", text::digest(&self.0.to_string_lossy())))

@@ -13,12 +13,12 @@ use itertools::Itertools;
 use super::{Flavor, folder::NOTICE, labels::Labels};
 use crate::{
     base::templates,
-    export::runtime::{self, Built, Node, Purpose, Runtime, file_name},
-    model::{request::Role, results::Artifact},
+    export::runtime::{self, LaidOut, Node, Purpose, Runtime, file_name},
+    model::request::Role,
 };
 
 pub struct Image {
-    pub built: Arc<Built>,
+    pub built: Arc<LaidOut>,
     pub runtime: Runtime,
     pub flavor: Flavor,
     pub labels: Labels,
@@ -27,10 +27,8 @@ pub struct Image {
 }
 
 impl Image {
-    /// `kernels` are the artifacts that hold GPU code.
     pub fn of(
-        built: Arc<Built>,
-        kernels: &[Artifact],
+        built: Arc<LaidOut>,
         flavor: Flavor,
         labels: Labels,
         allows_env_values: bool,
@@ -40,14 +38,14 @@ impl Image {
         if flavor == Flavor::Devel {
             runtime.contents.insert(Path::new("/").join(NOTICE), built_in(NOTICE));
         }
-        let programs = programs(&built, &runtime, kernels);
+        let programs = programs(&built, &runtime);
         let mut image = Self { built, runtime, flavor, labels, programs };
         image.set_variables();
         Ok(image)
     }
 
     pub fn id(&self) -> &str {
-        &self.built.cell.cell.id
+        &self.built.spec.cell.id
     }
 
     /// Adds to the cell's, so that the artifacts are found from any folder.
@@ -68,7 +66,7 @@ impl Image {
             }
         };
         append("PATH", self.programs.values().filter_map(|program| program.parent()).collect());
-        if self.built.cell.parts.iter().any(|part| *part.role() == Role::Python) {
+        if self.built.spec.parts.iter().any(|part| *part.role() == Role::Python) {
             let is_module = |path: &&PathBuf| {
                 [".cpython-", ".abi3."].iter().any(|mark| file_name(path).contains(mark))
             };
@@ -93,11 +91,11 @@ pub fn built_in(name: &str) -> Node {
     Node::Text(templates::built_in(&format!("publish/{name}")).expect("it is built in").to_owned())
 }
 
-fn programs(built: &Built, runtime: &Runtime, kernels: &[Artifact]) -> BTreeMap<String, PathBuf> {
+fn programs(built: &LaidOut, runtime: &Runtime) -> BTreeMap<String, PathBuf> {
     // Among all that a build creates are its own helpers and probes.
     let is_meant = |path: &Path| {
-        built.cell.settings.artifacts.is_some()
-            || kernels.iter().any(|artifact| path.ends_with(&artifact.file.path))
+        built.spec.settings.artifacts.is_some()
+            || built.record.with_kernels.iter().any(|artifact| path.ends_with(&artifact.file.path))
     };
     let is_program = |path: &Path| match runtime.contents.0.get(path) {
         Some(Node::File(place)) => {

@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Flavor;
-use crate::model::results::{CellResult, Revision};
+use crate::{export::runtime::LaidOut, model::results::Revision};
 
 pub type Labels = BTreeMap<String, String>;
 
-pub fn of(result: &CellResult, source: &Revision, flavor: Flavor, tested_on: &[String]) -> Labels {
-    let code = result.artifacts.iter().map(|artifact| &artifact.file);
+pub fn of(built: &LaidOut, source: &Revision, flavor: Flavor, tested_on: &[String]) -> Labels {
+    let code = built.record.with_kernels.iter().map(|artifact| &artifact.file);
     let (sass, ptx) = (code.clone().flat_map(|file| &file.sass), code.flat_map(|file| &file.ptx));
-    let drivers = result.artifacts.iter().filter_map(|artifact| {
+    let drivers = built.record.with_kernels.iter().filter_map(|artifact| {
         artifact.runs_on.native_driver.as_ref().or(artifact.runs_on.ptx_driver.as_ref())
     });
     let own = [
-        ("cell", result.id.clone()),
+        ("cell", built.cell.id.clone()),
         ("flavor", format!("{flavor:?}").to_lowercase()),
         ("archs", sass.chain(ptx).unique().join(" ")),
         ("lowest-driver", drivers.max().iter().join("")),
@@ -24,7 +24,8 @@ pub fn of(result: &CellResult, source: &Revision, flavor: Flavor, tested_on: &[S
         ("tested-on", tested_on.join(", ")),
         ("source-digest", source.digest.clone()),
     ];
-    let versions = result.toolchain.iter().map(|(name, version)| (name.as_str(), version.clone()));
+    let versions =
+        built.record.versions.iter().map(|(name, version)| (name.as_str(), version.clone()));
     let own = versions.chain(own).map(|(name, value)| (format!("cuda-matrix.{name}"), value));
     let standard = [
         ("title", Some(&source.name)),

@@ -53,7 +53,7 @@ pub fn digest_of(bytes: &[u8]) -> String {
 
 /// Each with its name. A part of which the image holds nothing has no layer.
 pub fn split(image: &Image) -> Vec<(String, Contents)> {
-    let roles: Vec<_> = image.built.cell.parts.iter().map(|part| part.role()).collect();
+    let roles: Vec<_> = image.built.spec.parts.iter().map(|part| part.role()).collect();
     let names = roles.iter().map(|role| role.name()).chain(["cell"]);
     let mut layers: Vec<_> = names.map(|name| (name.to_owned(), Contents::default())).collect();
     layers[0].1.clone_from(&image.runtime.os);
@@ -88,9 +88,9 @@ pub fn configuration(image: &Image, layers: &[(String, Layer)]) -> Value {
         .chain(variables)
         .collect();
     json!({
-        "architecture": "amd64",
+        "architecture": image.built.spec.platform().names().debian,
         "os": "linux",
-        "config": {"Env": variables, "Cmd": ["/bin/bash"], "WorkingDir": image.built.cell.folder(), "Labels": image.labels},
+        "config": {"Env": variables, "Cmd": ["/bin/bash"], "WorkingDir": image.built.spec.interior.folder, "Labels": image.labels},
         "rootfs": {"type": "layers", "diff_ids": layers.iter().map(|(_, layer)| &layer.diff_id).collect::<Vec<_>>()},
         "history": layers.iter().map(|(name, _)| json!({"created_by": format!("matrix publish: {name}")})).collect::<Vec<_>>(),
     })

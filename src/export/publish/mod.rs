@@ -17,12 +17,12 @@ use serde::Serialize;
 
 pub use self::{destination::Destination, folder::Folder};
 use self::{image::Image, push::Pusher, sif::Tools};
-use super::runtime::Built;
+use super::runtime::LaidOut;
 use crate::{
     base::{files, progress},
     model::results::{CellResult, Revision},
+    pipeline::session::Session,
     plan::Cell,
-    sweep::{outcome::Stop, session::Session},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -60,7 +60,7 @@ impl<'a> Publisher<'a> {
         to: Option<Destination>,
         allows_env_values: bool,
     ) -> Result<Self> {
-        let tools = Tools::find(&session.provider).await?;
+        let tools = Tools::find(&session.runner.provider).await?;
         Ok(Self { session, folder, flavor, allows_env_values, tools, pusher: to.map(Pusher::new) })
     }
 
@@ -71,15 +71,13 @@ impl<'a> Publisher<'a> {
         result: &CellResult,
         source: &Revision,
         tested_on: &[String],
-    ) -> Result<Published, Stop> {
+    ) -> Result<Published> {
         let _shown = progress::activity(format!("{}: publish", cell.id));
-        let built = Arc::new(Built::open(self.session, cell).await?);
-        let labels = labels::of(result, source, self.flavor, tested_on);
-        let (flavor, allows_env_values, kernels) =
-            (self.flavor, self.allows_env_values, result.artifacts.clone());
+        let built = Arc::new(LaidOut::open(self.session, cell, result, false).await?);
+        let labels = labels::of(&built, source, self.flavor, tested_on);
+        let (flavor, allows_env_values) = (self.flavor, self.allows_env_values);
         let mut image =
-            files::blocking(move || Image::of(built, &kernels, flavor, labels, allows_env_values))
-                .await?;
+            files::blocking(move || Image::of(built, flavor, labels, allows_env_values)).await?;
 
         let root = self.tools.lay_out(&mut image).await?;
         if flavor == Flavor::Runtime {
@@ -89,8 +87,9 @@ impl<'a> Publisher<'a> {
         self.tools.write_sif(&image, &root, unfinished.path()).await?;
         let mut published = self.folder.add(self.session, &image, unfinished).await?;
         if let Some(pusher) = &mut self.pusher {
-            published.pushed =
-                Some(pusher.push(&self.session.provider.sources.web, &image, &published).await?);
+            published.pushed = Some(
+                pusher.push(&self.session.runner.provider.sources.web, &image, &published).await?,
+            );
         }
         Ok(published)
     }

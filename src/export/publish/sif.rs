@@ -14,13 +14,10 @@ use tokio::process::Command;
 
 use super::image::{Image, built_in};
 use crate::{
-    base::{files, machine, process, text},
-    engine::{
-        Mount,
-        apptainer::{Apptainer, Program, mount_argument},
-    },
+    base::{files, machine, process, text, verbose},
+    engine::apptainer::{Apptainer, Program, mount_argument},
     export::runtime::{Contents, Node},
-    model::request::Request,
+    model::{mount::Mount, request::Request},
     parts::provider::Provider,
 };
 
@@ -31,8 +28,8 @@ const LAUNCH_LINE: &[u8] = b"#!/usr/bin/env run-singularity\n";
 /// Every cluster's kernel can mount gzip. Its lowest level is several times as fast as the default, for a tenth more in size.
 const SQUASH: &str =
     "-comp gzip -Xcompression-level 1 -all-root -no-xattrs -noappend -no-progress -mem 512M";
-/// As a primary system partition of squashfs for amd64.
-const AS_ROOT: &str = "--datatype 4 --parttype 2 --partfs 1 --partarch 2 --groupid 1";
+/// As a primary system partition of squashfs.
+const AS_ROOT: &str = "--datatype 4 --parttype 2 --partfs 1 --groupid 1";
 /// `apptainer inspect` reads this without mounting the image.
 const AS_METADATA: &str = "--datatype 6 --filename inspect-metadata.json --groupid 1";
 
@@ -43,6 +40,7 @@ pub struct Tools {
 
 /// Its standard output. Dropping the future ends the program.
 pub async fn output(command: &mut Command, what: &str) -> Result<String> {
+    verbose::command(command.as_std());
     let output = command
         .stdin(Stdio::null())
         .kill_on_drop(true)
@@ -122,7 +120,8 @@ impl Tools {
         )?;
         output(self.apptainer.command(&scratch)?.args(["sif", "new"]).arg(sif), "write the SIF")
             .await?;
-        for (object, kind) in [(&metadata, AS_METADATA), (&squashed, AS_ROOT)] {
+        let as_root = format!("{AS_ROOT} --partarch {}", image.built.spec.platform().names().sif);
+        for (object, kind) in [(&metadata, AS_METADATA), (&squashed, &as_root)] {
             let mut add = self.apptainer.command(&scratch)?;
             output(
                 add.args(["sif", "add"]).args(kind.split(' ')).arg(sif).arg(object),

@@ -2,37 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-
 use crate::{
-    model::results::{CellResult, Results, Stage, Status},
-    sweep::outcome::Stop,
+    model::results::{self, CellResult, Results, Status},
+    pipeline::judge::EarlierTest,
 };
 
-/// The GPU models on which the build last passed, unless it last failed on any. `runs` has the oldest first.
-pub fn tested_on(built: &CellResult, runs: &[Results]) -> Result<Vec<String>, Stop> {
-    let has_verdict = |cell: &&CellResult| match cell.status {
-        Status::Passed => true,
-        Status::Failed | Status::ExpectedFailure => cell.stage == Some(Stage::Test),
-        _ => false,
+/// Its last verdict on each GPU model. `runs` has the oldest first.
+///
+/// A failure holds for every build from the same inputs. A pass holds only for the same bytes and tests.
+pub fn earlier_tests(built: &CellResult, runs: &[Results]) -> Vec<EarlierTest> {
+    let counts = |cell: &&CellResult| match cell.status {
+        Status::Passed => cell.content == built.content && cell.test_key == built.test_key,
+        status => results::was_tested(status, cell.stage),
     };
-    let tests = runs
-        .iter()
-        .flat_map(|run| &run.cells)
-        .filter(|cell| cell.build_key == built.build_key)
-        .filter(has_verdict);
+    let cells = runs.iter().flat_map(|run| &run.cells);
+    let tests = cells.filter(|cell| cell.build_key == built.build_key).filter(counts);
     let latest: BTreeMap<_, _> =
-        tests.filter_map(|cell| Some((&cell.gpu.as_ref()?.name, cell))).collect();
-    match latest.iter().find(|(_, cell)| cell.status != Status::Passed) {
-        Some((model, cell)) => Err(Stop {
-            stage: cell.stage,
-            cause: cell.cause.clone(),
-            ..Stop::new(
-                cell.status,
-                Stage::Test,
-                format!("this build's tests last failed on {model}"),
-            )
-        }),
-        None => Ok(latest.into_keys().cloned().collect()),
-    }
+        tests.filter_map(|cell| Some((cell.gpu.as_ref()?.name.clone(), cell))).collect();
+    let earlier = |(model, cell): (_, &CellResult)| EarlierTest {
+        model,
+        status: cell.status,
+        cause: cell.cause.clone(),
+    };
+    latest.into_iter().map(earlier).collect()
 }

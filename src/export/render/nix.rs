@@ -10,23 +10,29 @@ use itertools::Itertools;
 use minijinja::{Error, ErrorKind};
 use serde_json::{Value, json};
 
-use super::Files;
 use crate::{
-    base::{exit::bad_input, files, templates},
-    cell::{
-        environment, needs,
-        script::{self, Script, Task},
-    },
+    base::{exit::bad_input, files, secret::Secrets, templates},
     config::Matrix,
     engine::nix::{
         crates::{self, Crates},
         language::{self, literal},
         limits, tools,
     },
-    model::paths,
-    parts::provider::Provider,
+    model::{paths, platform::Platform},
+    parts::{
+        provider::Provider,
+        recipe::{self, Files},
+    },
+    pipeline::session,
     plan::Cell,
     project::{NotSource, Snapshot},
+    spec::{
+        image,
+        interior::Interior,
+        needs,
+        script::{self, Script, Task},
+        variables::{self, Variables},
+    },
 };
 
 /// The user and group of a build, as the cell sees them. They are those of Nix's own sandbox.
@@ -55,10 +61,11 @@ pub async fn render(
         cells.iter().map(|cell| describe(matrix, provider, cell, &projects[&folder_of(cell)])),
     );
 
-    let ids = json!({"ids": cells.iter().map(|cell| &cell.id).collect_vec()});
+    let system = format!("{}-linux", Platform::HOST.names().cpu);
+    let ids = json!({"ids": cells.iter().map(|cell| &cell.id).collect_vec(), "system": system});
     let mut files = vec![
         ("flake.nix".into(), templates::render(&environment, "nix/flake.nix.j2", ids)?),
-        ("tools.nix".into(), language::file("tools.nix").to_owned()),
+        ("tools.nix".into(), language::file("tools.nix")),
     ];
     for (cell, described) in cells.iter().zip(described.await) {
         let context = json!({
@@ -75,8 +82,8 @@ pub async fn render(
 
 /// A derivation on its own can do less than the engine, which also works outside the sandbox.
 fn check(matrix: &Matrix, cell: &Cell) -> Result<()> {
-    limits::check(matrix, cell)?;
     let settings = cell.settings();
+    limits::check(&cell.id, &session::demands(matrix, cell, &settings))?;
     let why = if settings.fetch.is_some() {
         "`fetch` needs the network, and Nix's sandbox has none. Put what it fetches in `packages`, `pip`, `parts` or Cargo.lock"
     } else if !settings.mounts.is_empty() {
@@ -121,21 +128,14 @@ async fn describe(
     project: &Project,
 ) -> Result<Value> {
     let settings = cell.settings();
-    let parts = provider.parts(&needs::needs(matrix, cell, &settings)?).await?;
+    let parts = provider.parts(&needs::of_the_build(matrix, cell, &settings)?).await?;
     limits::check_root(&parts[0])?;
-    let context = super::context(matrix, provider, cell).await?;
+    let context = image::context(matrix, provider, cell).await?;
     let described =
         [&context["os"]].into_iter().chain(context["parts"].as_array().into_iter().flatten());
     let by_name: serde_json::Map<_, _> = described
-        .map(|part| (part["name"].as_str().unwrap_or_default().to_owned(), recipe(part)))
+        .map(|part| (part["name"].as_str().unwrap_or_default().to_owned(), recipe::for_nix(part)))
         .collect();
-
-    // Proxies may hold credentials, and the number of jobs is for whoever builds to choose.
-    let (mut variables, proxies) = (environment::of_the_run(1, false), environment::proxies());
-    variables.retain(|name, _| {
-        !proxies.contains_key(name) && !environment::JOB_VARIABLES.contains(&name.as_str())
-    });
-    variables.extend(environment::of_the_cell(cell, &settings, &parts));
 
     let mut tasks = BTreeMap::new();
     for (task, command) in [
@@ -145,17 +145,15 @@ async fn describe(
     ] {
         let Some(command) = command else { continue };
         // The shell has the folder that it was started in, and not the project.
-        let below = project.folder.iter().filter(|_| task != Task::Shell);
-        let script = Script {
-            task,
-            command,
-            variables: &variables,
-            folder: Path::new(paths::SOURCE).iter().chain(below).collect(),
-            builds_probe: false,
-            allows_any_gcc: cell.verdict.gcc_is_too_new,
-            library_folders: script::own_library_folders(&parts),
-        };
-        let files = script.files()?.into_iter().chain(script::accounts(USER, USER));
+        let below: PathBuf = project.folder.iter().filter(|_| task != Task::Shell).collect();
+        // Secrets, proxies and the number of jobs are for whoever builds to give.
+        let interior =
+            Interior { secrets: Secrets::new(), ..Interior::of(cell, &settings, &parts, &below)? };
+        let variables = interior.variables_with(Variables::new());
+        let files = Script::new(task, command)
+            .files(&interior, &variables)?
+            .into_iter()
+            .chain(script::accounts(USER, USER));
         tasks.insert(task.title(), files.collect::<BTreeMap<_, _>>());
     }
     let artifacts = (settings.artifacts.as_ref())
@@ -165,7 +163,7 @@ async fn describe(
         "project": project.folder,
         "artifacts": artifacts,
         "user": USER,
-        "job_variables": environment::JOB_VARIABLES,
+        "job_variables": variables::JOB_VARIABLES,
         "paths": {
             "source": paths::SOURCE, "home": paths::HOME, "tmp": paths::TMP, "run": paths::RUN,
             "script": paths::SCRIPT, "ca_bundle": paths::CA_BUNDLE, "cargo": crates::FOLDER,
@@ -175,14 +173,6 @@ async fn describe(
         "micromamba": {"archives": context["micromamba"]["archives"]},
         "parts": by_name,
     }))
-}
-
-/// What `part` in library.nix needs of a part's description.
-pub fn recipe(part: &Value) -> Value {
-    ["name", "source", "prefix", "archives", "script"]
-        .into_iter()
-        .map(|key| (key, part[key].clone()))
-        .collect()
 }
 
 /// Bash expands no braces in a variable, but has a pattern that means the same.

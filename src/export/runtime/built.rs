@@ -6,23 +6,25 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use walkdir::WalkDir;
+use itertools::Itertools;
 
 use crate::{
-    base::files,
-    cell::workspace::Workspace,
-    model::paths,
+    model::{paths, results::CellResult},
     parts::store::Ready,
-    plan::Cell,
-    sweep::{
-        builds::Shelf,
-        session::{LockedCell, Session},
+    pipeline::{
+        built::BuiltCell,
+        kept::{BuildRecord, Scrutiny, Shelf},
+        session::Session,
+        workspace::Workspace,
     },
-    verify::libraries::CellView,
+    plan::Cell,
+    spec::{CellSpec, loader::CellView},
 };
 
-pub struct Built {
-    pub cell: Arc<LockedCell>,
+pub struct LaidOut {
+    pub spec: CellSpec,
+    pub cell: BuiltCell,
+    pub record: BuildRecord,
     pub parts: Vec<Arc<Ready>>,
     /// Holds the project as the build left it, and has room for other work.
     pub workspace: Workspace,
@@ -30,55 +32,30 @@ pub struct Built {
     pub artifacts: Vec<PathBuf>,
 }
 
-impl Built {
-    /// The sweep must have built `cell` in this session.
-    pub async fn open(session: &Session, cell: &Cell) -> Result<Self> {
-        let cell = Arc::new(session.lock(cell).await?);
-        let parts = session.provision(&cell).await?;
-        let shelf = Shelf::take(session, &cell.cell.id).await?;
-        let record = shelf
-            .build
-            .record(&cell.key)
+impl LaidOut {
+    /// `result` is what the sweep made of `cell` in this session.
+    pub async fn open(
+        session: &Session,
+        cell: &Cell,
+        result: &CellResult,
+        for_tests: bool,
+    ) -> Result<Self> {
+        let spec = session.specify(cell).await?;
+        let parts = session.provision(&spec, for_tests).await?.parts;
+        let shelf = Shelf::take(session, &spec).await?;
+        let record = shelf.build.find(&spec.build_key(), Scrutiny::Presence).await.ok();
+        let record = record
+            .filter(|record| Some(record.content()) == result.content)
             .context("the project or its build changed meanwhile. Run the command again")?;
-        let workspace = Workspace::create(&session.provider.store.work)?;
-        let locked = cell.clone();
-        let restore = workspace.work(move |copy| {
-            copy.reset(&locked.snapshot, &[])?;
-            if shelf.build.changes().exists() {
-                shelf.build.restore(&record, copy)?;
-            }
-            put_back(&shelf.build.artifacts(), &copy.source(), &locked.snapshot.project)
-        });
-        Ok(Self { artifacts: restore.await?, cell, parts, workspace })
+        let cell = shelf.build.open(&spec, &record).await?;
+        let workspace = Workspace::create(&session.runner.provider.store.work)?;
+        cell.tree.restore(&workspace).await?;
+        let artifacts = record.files.iter().map(|file| Path::new(paths::SOURCE).join(&file.path.0));
+        let artifacts = artifacts.sorted().dedup().collect();
+        Ok(Self { spec, cell, record, parts, workspace, artifacts })
     }
 
     pub fn view(&self) -> CellView {
-        CellView::new(&self.cell, &self.parts, &self.workspace.source(), &self.workspace.home())
+        self.spec.view(&self.parts, &self.workspace.folder, &self.record.loader_folders)
     }
-}
-
-/// Puts the verified artifacts where the build made them, and gives their paths in the cell.
-fn put_back(kept: &Path, source: &Path, project: &Path) -> Result<Vec<PathBuf>> {
-    let project = files::resolve_within(source, Path::new(paths::SOURCE), project)
-        .context("the build replaced the project's folder")?;
-    let mut artifacts = Vec::new();
-    for top in fs_err::read_dir(kept)? {
-        let top = top?;
-        let is_in =
-            |folder: &Path| source.join(folder).join(top.file_name()).symlink_metadata().is_ok();
-        // What was made beside the project goes by its path from the root.
-        let folder =
-            if !is_in(&project) && is_in(Path::new("")) { Path::new("") } else { &project };
-        files::copy_tree(&top.path(), &source.join(folder).join(top.file_name()))?;
-        for entry in WalkDir::new(top.path()).follow_root_links(false) {
-            let entry = entry?;
-            if !entry.file_type().is_dir() {
-                artifacts.push(
-                    Path::new(paths::SOURCE).join(folder).join(entry.path().strip_prefix(kept)?),
-                );
-            }
-        }
-    }
-    artifacts.sort();
-    Ok(artifacts)
 }

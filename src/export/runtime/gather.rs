@@ -15,7 +15,7 @@ use super::contents::{Contents, Node};
 use crate::{
     inspect,
     model::file_report::{FileReport, Kind},
-    verify::libraries::{CellView, is_driver_library, listed_in},
+    spec::loader::{CellView, is_driver_library, listed_in},
 };
 
 /// The libraries that NVIDIA's own open by name, by the start of the opener's name.
@@ -62,6 +62,11 @@ impl Gatherer {
             searched_for: IndexSet::new(),
             seen: HashSet::new(),
         }
+    }
+
+    /// The OS's own, without any that the user has mounted.
+    pub fn system_library_folders(&self) -> Vec<PathBuf> {
+        self.view.loader_folders.iter().filter(|it| self.view.is_in_the_root(it)).cloned().collect()
     }
 
     /// `path` must lead through no link.

@@ -13,21 +13,22 @@ use itertools::Itertools;
 
 use self::gather::Gatherer;
 pub use self::{
-    built::Built,
+    built::LaidOut,
     contents::{Contents, Node, header},
     gather::{file_name, is_the_systems, links_of},
 };
 use crate::{
     base::{progress, text},
-    cell::{environment::Variables, script},
     model::{paths, request::Role},
     project::Entry,
-    verify::libraries::{is_driver_library, listed_in},
+    spec::{
+        loader::{self, is_driver_library, listed_in},
+        variables::Variables,
+    },
 };
 
 /// They name compilers, which only an image with the toolchain has.
 const COMPILER_VARIABLES: [&str; 3] = ["CC", "CXX", "CUDAHOSTCXX"];
-const PROBE: &str = "/cell/home/.matrix-gpu-probe";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
@@ -49,7 +50,7 @@ pub struct Runtime {
 }
 
 struct Collector<'a> {
-    built: &'a Built,
+    built: &'a LaidOut,
     gatherer: Gatherer,
     variables: Variables,
 }
@@ -68,12 +69,12 @@ fn is_needed_to_run(path: &Path) -> bool {
 }
 
 impl Runtime {
-    pub fn of(built: &Built, purpose: Purpose, allows_env_values: bool) -> Result<Self> {
-        let cell = &built.cell;
+    pub fn of(built: &LaidOut, purpose: Purpose, allows_env_values: bool) -> Result<Self> {
+        let cell = &built.spec;
         let mut job = Collector {
             built,
             gatherer: Gatherer::new(built.view()),
-            variables: secrets::public_variables(cell),
+            variables: cell.interior.public_variables(),
         };
         os::take_basics(&mut job.gatherer)?;
         if purpose == Purpose::Develop {
@@ -83,7 +84,7 @@ impl Runtime {
                 parts.chain([paths::SOURCE, paths::HOME].map(PathBuf::from)).collect_vec();
             let is_wanted = |path: &Path| {
                 !mounted.iter().any(|folder| path.parent() == Some(folder))
-                    && !cell.mounts.iter().any(|mount| mount.target == path)
+                    && !cell.user_mounts().any(|mount| mount.target == path)
             };
             job.gatherer.take_tree(Path::new("/"), &is_wanted);
         }
@@ -103,14 +104,14 @@ impl Runtime {
                 }
             }
         }
-        job.gatherer.take(&cell.folder());
+        job.gatherer.take(&cell.interior.folder);
 
         let Collector {
             gatherer: Gatherer { mut contents, searched_for, .. }, mut variables, ..
         } = job;
-        let folders = script::own_library_folders(&cell.parts);
-        for (name, text) in script::toolchain_files(cell.cell.verdict.gcc_is_too_new, &folders) {
-            contents.insert(Path::new(paths::RUN).join(name), Node::Text(text));
+        let is_needed = |name| purpose == Purpose::Develop || name == loader::SETTINGS;
+        for (name, text) in cell.interior.run_files.iter().filter(|(name, _)| is_needed(*name)) {
+            contents.insert(Path::new(paths::RUN).join(name), Node::Text(text.clone()));
         }
         contents
             .0
@@ -127,11 +128,11 @@ impl Runtime {
 
 impl Collector<'_> {
     fn warn(&self, what: impl std::fmt::Display) {
-        progress::say(format!("warning: {}: {what}", self.built.cell.cell.id));
+        progress::say(format!("warning: {}: {what}", self.built.spec.cell.id));
     }
 
     fn has(&self, role: &Role) -> bool {
-        self.built.cell.parts.iter().any(|part| part.role() == role)
+        self.built.spec.parts.iter().any(|part| part.role() == role)
     }
 
     /// All of a folder of packages, whose programs and modules read files that no header names.
@@ -170,8 +171,8 @@ impl Collector<'_> {
     /// The programs that the cell's shell would find, one for each name.
     fn programs(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         let folders = self.variables.get("PATH").into_iter().flat_map(|path| path.split(':'));
-        let found =
-            folders.flat_map(|folder| self.gatherer.list(&self.built.cell.folder().join(folder)));
+        let found = folders
+            .flat_map(|folder| self.gatherer.list(&self.built.spec.interior.folder.join(folder)));
         found
             .filter(|path| is_wanted(file_name(path)) && self.gatherer.has_file(path))
             .unique_by(|path| file_name(path).to_owned())
@@ -181,7 +182,7 @@ impl Collector<'_> {
     fn take_program(&mut self, program: &Path) -> Result<()> {
         let packages = self
             .built
-            .cell
+            .spec
             .parts
             .iter()
             .map(|part| part.role())
@@ -194,7 +195,7 @@ impl Collector<'_> {
 
     /// The `runtime` setting: libraries, programs, and files in the project that are no artifacts.
     fn take_listed(&mut self) -> Result<()> {
-        let cell = &self.built.cell;
+        let cell = &self.built.spec;
         let off_the_path = [Role::Packages, Role::Gcc].map(|role| role.prefix().join("lib"));
         for pattern in &cell.settings.runtime {
             let (is_listed, globs) =
@@ -208,9 +209,9 @@ impl Collector<'_> {
             let names = entries
                 .filter_map(|entry| Some(entry.path().strip_prefix(&project).ok()?.to_owned()));
             let files = names.filter(|name| globs.is_match(name)).collect_vec();
-            files
-                .iter()
-                .try_for_each(|name| self.gatherer.take_with_needs(&cell.folder().join(name)))?;
+            files.iter().try_for_each(|name| {
+                self.gatherer.take_with_needs(&cell.interior.folder.join(name))
+            })?;
             if !has_library && programs.is_empty() && files.is_empty() {
                 self.warn(format!("nothing in the cell matches `{pattern}` of `runtime`"));
             }
@@ -219,19 +220,17 @@ impl Collector<'_> {
     }
 
     fn take_test(&mut self) -> Result<()> {
-        let cell = &self.built.cell;
-        anyhow::ensure!(
-            self.gatherer.has_file(Path::new(PROBE)),
-            "the build left no GPU probe in its home folder"
-        );
-        self.gatherer.take_with_needs(Path::new(PROBE))?;
+        let cell = &self.built.spec;
+        for part in &cell.test_parts {
+            self.take_whole(&part.role().prefix())?;
+        }
         for (path, entry) in &cell.snapshot.entries {
             let taken = self.gatherer.take_entry(&Path::new(paths::SOURCE).join(path));
             if let (Some(real), Entry::File { is_executable: true, .. }) = (taken, entry) {
                 self.gatherer.take_with_needs(&real)?;
             }
         }
-        let command = cell.settings.test.as_deref().unwrap_or_default();
+        let command = self.built.cell.tests.iter().map(|test| &test.run).join("\n");
         let words = command
             .split(|letter: char| letter.is_whitespace() || ";&|()`'\"".contains(letter))
             .collect_vec();
@@ -240,7 +239,10 @@ impl Collector<'_> {
                 [Role::Cuda, Role::Rust].iter().any(|role| program.starts_with(role.prefix()))
                     || ["cc", "c++", "gcc", "g++"].contains(&file_name(&program));
             match is_compiler {
-                true => self.warn(format!("`test` names {}, and a bundle has no toolchain. Have `build` make the test programs", file_name(&program))),
+                true => self.warn(format!(
+                    "`test` names {}, and a bundle has no toolchain. Have `build` make the test programs",
+                    file_name(&program)
+                )),
                 false => self.take_program(&program)?,
             }
         }

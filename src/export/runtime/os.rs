@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{contents::Node, gather::Gatherer};
-use crate::{base::templates, model::paths, parts::part::MERGED_USR};
+use crate::{
+    base::templates,
+    model::{paths, platform::Platform},
+    parts::part::MERGED_USR,
+};
 
 const PROGRAM_FOLDERS: [&str; 4] = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
-const LIBRARY_FOLDERS: [&str; 4] =
-    ["/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"];
 const EMPTY_FOLDERS: [&str; 11] = [
     "/dev",
     "/home",
@@ -30,9 +32,11 @@ const EMPTY_FILES: [&str; 3] = ["/etc/hosts", "/etc/resolv.conf", "/etc/localtim
 pub fn take_basics(gatherer: &mut Gatherer) -> Result<()> {
     let list = templates::built_in("bundle/os-files.txt").expect("it is built in");
     let names = list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
-    for name in names {
-        let folders = if name.contains(".so") { LIBRARY_FOLDERS } else { PROGRAM_FOLDERS };
-        let mut places = folders.map(|folder| Path::new(folder).join(name)).into_iter();
+    let (programs, libraries) =
+        (PROGRAM_FOLDERS.map(PathBuf::from), gatherer.system_library_folders());
+    for name in names.chain([Platform::HOST.names().loader]) {
+        let folders = if name.contains(".so") { &libraries[..] } else { &programs };
+        let mut places = folders.iter().map(|folder| folder.join(name));
         match places.find(|path| gatherer.has_file(path)) {
             Some(path) => gatherer.take_with_needs(&path)?,
             None if name.starts_with('/') => drop(gatherer.take_tree(Path::new(name), &|_| true)),

@@ -8,9 +8,8 @@ use itertools::Itertools;
 
 use super::contents::{Contents, Node};
 use crate::{
-    base::{exit::bad_input, text},
-    cell::environment::{self, Variables},
-    sweep::session::LockedCell,
+    base::{exit::bad_input, secret},
+    spec::CellSpec,
 };
 
 /// Files and folders in which tools keep history and logins.
@@ -46,34 +45,23 @@ pub fn is_private(path: &Path) -> bool {
     })
 }
 
-/// The cell's variables, without proxies and without the logins in addresses.
-pub fn public_variables(cell: &LockedCell) -> Variables {
-    let variables = environment::of_the_cell(&cell.cell, &cell.settings, &cell.parts).into_iter();
-    variables
-        .filter(|(name, _)| !name.to_lowercase().ends_with("_proxy"))
-        .map(|(name, value)| {
-            (name, String::from_utf8_lossy(&text::redact(value.as_bytes())).into_owned())
-        })
-        .collect()
-}
-
 /// A build sees the proxies and `pass_env`, and may have written them into its files.
-pub fn check_none_in(contents: &Contents, cell: &LockedCell) -> Result<()> {
-    let proxies = environment::proxies()
-        .into_iter()
-        .filter(|(name, _)| !name.eq_ignore_ascii_case("no_proxy"));
-    let secrets = proxies.chain(environment::passed_on(&cell.settings));
-    let secrets = secrets.filter(|(_, value)| value.len() >= SHORTEST_SECRET).collect_vec();
+pub fn check_none_in(contents: &Contents, cell: &CellSpec) -> Result<()> {
+    let proxies =
+        secret::proxies().into_iter().filter(|(name, _)| !name.eq_ignore_ascii_case("no_proxy"));
+    let secrets = proxies.chain(cell.interior.secrets.clone());
+    let secrets =
+        secrets.filter(|(_, value)| value.reveal().len() >= SHORTEST_SECRET).collect_vec();
     if secrets.is_empty() {
         return Ok(());
     }
-    let finder = AhoCorasick::new(secrets.iter().map(|(_, value)| value))?;
+    let finder = AhoCorasick::new(secrets.iter().map(|(_, value)| value.reveal()))?;
     for (path, node) in contents.0.iter().filter(|(path, _)| path.starts_with("/cell")) {
         let Node::File(place) = node else { continue };
         if let Some(found) = finder.stream_find_iter(fs_err::File::open(place)?).next() {
             return Err(bad_input!(
                 "{} holds the value of ${}. Leave the file out of `artifacts`, or pass --allow-env-values if that is no secret",
-                path.strip_prefix(cell.folder()).unwrap_or(path).display(),
+                path.strip_prefix(&cell.interior.folder).unwrap_or(path).display(),
                 secrets[found?.pattern().as_usize()].0
             ));
         }

@@ -21,6 +21,7 @@ use crate::{
 
 /// nvcc's own patch numbers start far above those of NVIDIA's release labels.
 const HIGHEST_LABEL_PATCH: u32 = 9;
+const SANITIZER: &str = "cuda-sanitizer-api";
 const NVCC: &str = "cuda-nvcc-impl";
 /// The OS has these, and a second copy on the loader's path would shadow it.
 const OS_LIBRARIES: [&str; 5] =
@@ -38,23 +39,42 @@ impl Conda {
     }
 
     pub async fn resolve(&self, web: &Web, request: &Request) -> Result<Pin> {
+        let subdir = request.platform.names().conda;
         let main = match &request.role {
-            Role::Gcc | Role::NvccGcc => Some("gxx_impl_linux-64"),
-            Role::Binutils => Some("binutils_impl_linux-64"),
+            Role::Gcc | Role::NvccGcc => Some(format!("gxx_impl_{subdir}")),
+            Role::Binutils => Some(format!("binutils_impl_{subdir}")),
+            Role::Sanitizer => return self.sanitizer(web, request).await,
             Role::Packages => None,
-            role => Some(role.name()),
+            role => Some(role.name().to_owned()),
         };
         let versioned = |name: &str| match &request.version {
             Some(version) if version.starts_with('>') => format!("{name} {version}"),
             Some(version) => format!("{name} {version}.*"),
             None => name.to_owned(),
         };
-        let roots =
-            main.map(versioned).into_iter().chain(request.specs.iter().cloned()).collect_vec();
+        let roots = main
+            .as_deref()
+            .map(versioned)
+            .into_iter()
+            .chain(request.specs.iter().cloned())
+            .collect_vec();
         let mut constraints =
             request.cuda.iter().flat_map(|cuda| cuda_constraints(cuda)).collect_vec();
         constraints.extend(request.python.iter().map(|python| format!("python {python}.*")));
         self.pin(web, request, roots, constraints).await
+    }
+
+    /// That of the cell's CUDA, or else the next newer, or else the newest.
+    async fn sanitizer(&self, web: &Web, request: &Request) -> Result<Pin> {
+        let wanted: Version = request.version.as_deref().context("no CUDA version")?.parse()?;
+        let found = self.query(web, request, &[SANITIZER.to_owned()], false).await?;
+        let release = |record: &RepoDataRecord| {
+            Some(record.package_record.version.as_str().parse::<Version>().ok()?.cut(2))
+        };
+        let releases = records(&found).filter_map(release).sorted().collect_vec();
+        let nearest = releases.iter().find(|release| **release >= wanted).or(releases.last());
+        let nearest = nearest.context("conda-forge has no compute-sanitizer")?;
+        self.pin(web, request, vec![format!("{SANITIZER} {nearest}.*")], Vec::new()).await
     }
 
     /// Nothing, if conda-forge lacks this release.
@@ -71,7 +91,7 @@ impl Conda {
             // Only the metapackages say which components a release label stands for.
             let metapackages =
                 [format!("cuda-compiler =={version}"), format!("cuda-libraries-dev =={version}")];
-            let found = self.query(web, &metapackages, false).await?;
+            let found = self.query(web, request, &metapackages, false).await?;
             let components = found
                 .iter()
                 .flat_map(RepoData::iter)
@@ -83,9 +103,11 @@ impl Conda {
             };
             nvcc = format!("{NVCC} {own}");
         }
-        let wanted = DATA.conda.cuda_extras.iter().map(|name| format!("{name} {line}.*"));
+        let wanted = DATA.conda.cuda_extras.iter().map(|name| {
+            format!("{} {line}.*", name.replace("{subdir}", request.platform.names().conda))
+        });
         let wanted = [nvcc].into_iter().chain(wanted).collect_vec();
-        let found = self.query(web, &wanted, false).await?;
+        let found = self.query(web, request, &wanted, false).await?;
         let exists =
             |spec: &String| records(&found).any(|record| name_of(record) == package_name(spec));
         if !exists(&wanted[0]) {
@@ -96,7 +118,13 @@ impl Conda {
         self.pin(web, request, roots, constraints).await.map(Some)
     }
 
-    async fn query(&self, web: &Web, specs: &[String], recursive: bool) -> Result<Vec<RepoData>> {
+    async fn query(
+        &self,
+        web: &Web,
+        request: &Request,
+        specs: &[String],
+        recursive: bool,
+    ) -> Result<Vec<RepoData>> {
         let client = web.client()?;
         let gateway = self.gateway.get_or_init(|| {
             Gateway::builder().with_client(client.clone()).with_cache_dir(&self.cache).finish()
@@ -109,9 +137,9 @@ impl Conda {
             )?,
         };
         let specs: Vec<_> = specs.iter().map(|spec| match_spec(spec)).try_collect()?;
+        let subdir: Subdir = request.platform.names().conda.parse()?;
         let query = || async {
-            let query =
-                gateway.query([channel.clone()], [Subdir::Linux64, Subdir::NoArch], specs.clone());
+            let query = gateway.query([channel.clone()], [subdir, Subdir::NoArch], specs.clone());
             Ok(query.recursive(recursive).await?.repodata)
         };
         let unreachable = |error: anyhow::Error| {
@@ -132,7 +160,7 @@ impl Conda {
         roots: Vec<String>,
         constraints: Vec<String>,
     ) -> Result<Pin> {
-        let available = self.query(web, &roots, true).await?;
+        let available = self.query(web, request, &roots, true).await?;
         for root in &roots {
             let name = package_name(root);
             if !records(&available).any(|record| name_of(record) == name) {
@@ -162,7 +190,7 @@ impl Conda {
 
     async fn missing(&self, web: &Web, request: &Request, spec: &str) -> Result<anyhow::Error> {
         let name = package_name(spec);
-        let all = self.query(web, &[name.to_owned()], false).await?;
+        let all = self.query(web, request, &[name.to_owned()], false).await?;
         let versions = records(&all)
             .map(|record| record.package_record.version.version())
             .sorted()
@@ -261,6 +289,7 @@ fn reachable<'a>(
             false
         }
         (Role::Tool(_), _) => false,
+        (Role::Sanitizer, _) => true,
         (_, Some(_)) => true,
         (Role::Cuda, None) => {
             OS_LIBRARIES.contains(&name)

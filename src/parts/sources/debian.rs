@@ -18,6 +18,7 @@ use crate::{
         facts::{MANAGERS, SYSTEMS},
         packaging::{DATA, cuda_library, package_name},
         pins::{Archive, Pin, Source},
+        platform::Platform,
         request::Request,
     },
 };
@@ -26,11 +27,21 @@ const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 /// The machine's hooks and preferences are about the machine. Its proxy settings still apply.
 const APT_SETTINGS: &str = r#"
-#clear APT::Update::Pre-Invoke; #clear APT::Update::Post-Invoke; #clear APT::Update::Post-Invoke-Success;
-#clear APT::Architectures; #clear APT::Default-Release;
-APT::Architecture "amd64"; APT::Update::Error-Mode "any"; APT::Sandbox::User "root"; APT::Install-Recommends "false";
-Acquire::ForceHash "sha256"; Acquire::Languages "none"; Acquire::GzipIndexes "false"; Acquire::Retries "3";
-Dir::Cache::pkgcache "pkgcache.bin"; Dir::Cache::srcpkgcache ""; Debug::NoLocking "true";
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear APT::Architectures;
+#clear APT::Default-Release;
+APT::Update::Error-Mode "any";
+APT::Sandbox::User "root";
+APT::Install-Recommends "false";
+Acquire::ForceHash "sha256";
+Acquire::Languages "none";
+Acquire::GzipIndexes "false";
+Acquire::Retries "3";
+Dir::Cache::pkgcache "pkgcache.bin";
+Dir::Cache::srcpkgcache "";
+Debug::NoLocking "true";
 "#;
 
 pub struct Debian {
@@ -163,8 +174,10 @@ impl Apt {
             fs_err::create_dir_all(folder.join(partial))?;
         }
         fs_err::write(folder.join("status"), "")?;
-        fs_err::write(folder.join("apt.conf"), APT_SETTINGS.replace("; #", ";\n#"))?;
-        let options = format!("arch=amd64 target=Packages signed-by={KEYRING}");
+        let arch = Platform::HOST.names().debian;
+        let settings = format!("{APT_SETTINGS}APT::Architecture \"{arch}\";\n");
+        fs_err::write(folder.join("apt.conf"), settings)?;
+        let options = format!("arch={arch} target=Packages signed-by={KEYRING}");
         fs_err::write(
             folder.join("sources.list"),
             format!("deb [{options}] {mirror} {suite} main non-free\n"),

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use docker_credential::DockerCredential;
 use oci_client::{
     Client, Reference,
-    client::{ClientConfig, ClientProtocol, linux_amd64_resolver},
+    client::{ClientConfig, ClientProtocol, current_platform_resolver},
     errors::OciDistributionError,
     manifest::{OciDescriptor, OciImageManifest},
     secrets::RegistryAuth,
@@ -71,7 +71,7 @@ impl Registry {
             } else {
                 ClientProtocol::Https
             },
-            platform_resolver: Some(Box::new(linux_amd64_resolver)),
+            platform_resolver: Some(Box::new(current_platform_resolver)),
             read_timeout: Some(web.timeout),
             connect_timeout: Some(web.timeout),
             ..ClientConfig::default()
@@ -88,7 +88,7 @@ docker_credential::get_credential(host).or_else(|_| docker_credential::get_crede
         Ok(Self { client: Client::try_from(config)?, auth, image })
     }
 
-    /// The manifest for x86-64 Linux, and its digest.
+    /// The manifest for this machine's platform, and its digest.
     pub async fn manifest(&self) -> Result<(OciImageManifest, String)> {
         self.pull(|| async {
             self.client.pull_image_manifest(&self.image, &self.auth).await.map_err(classify)

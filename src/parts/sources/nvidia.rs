@@ -12,12 +12,13 @@ use crate::{
         facts,
         packaging::{DATA, cuda_library},
         pins::{Archive, Pin, Source},
+        platform::Platform,
         request::Request,
     },
 };
 
 const DEFAULT_ADDRESS: &str = "https://developer.download.nvidia.com/compute/";
-const PLATFORM: &str = "linux-x86_64";
+const PLATFORM: &str = Platform::HOST.names().nvidia;
 /// Where to start looking for the newest manifest of a release that the data does not know.
 const GUESSED_PATCH: u32 = 3;
 

@@ -50,7 +50,7 @@ pub async fn resolve(web: &Web, request: &Request, python: &Path, scratch: &Path
         request.glibc.as_ref().and_then(|glibc| glibc.parts().get(1).copied()).unwrap_or(17);
     let platforms = (5..=glibc_minor).rev().map(|minor| format!("manylinux_2_{minor}"));
     for platform in platforms.chain(["manylinux2014".to_owned(), "linux".to_owned()]) {
-        command.arg(format!("--platform={platform}_x86_64"));
+        command.arg(format!("--platform={platform}_{}", request.platform.names().cpu));
     }
     let mut indexes: Vec<_> = request
         .indexes

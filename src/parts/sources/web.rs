@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, bail};
+use backon::{ExponentialBuilder, Retryable};
 use indicatif::ProgressBar;
 use reqwest::{Client, Response, StatusCode, header};
 use sha2::{Digest, Sha256};
@@ -15,11 +16,17 @@ use tokio::io::{AsyncSeekExt, AsyncWriteExt};
 use url::Url;
 
 use crate::{
-    base::{exit::bad_input, machine},
-    model::pins::{Archive, Source},
+    base::{
+        exit::{self, DiskFull, bad_input},
+        machine,
+    },
+    model::{
+        pins::{Archive, Source},
+        platform::Platform,
+    },
 };
 
-const ATTEMPTS: u32 = 5;
+const RETRIES: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30;
@@ -65,37 +72,16 @@ pub fn advice(source: Source) -> String {
 }
 
 /// Tries again after a pause that doubles, unless the error is [`Final`].
-pub async fn retry<T, F: Future<Output = Result<T>>>(mut attempt: impl FnMut() -> F) -> Result<T> {
-    let mut patience = Patience::default();
-    loop {
-        match attempt().await {
-            Err(error) => patience.wait(error).await?,
-            done => return done,
-        }
-    }
-}
-
-#[derive(Default)]
-struct Patience {
-    failures: u32,
-}
-
-impl Patience {
-    async fn wait(&mut self, error: anyhow::Error) -> Result<()> {
-        self.failures += 1;
-        if self.failures == ATTEMPTS
-            || error.is::<Final>()
-            || crate::base::exit::is_bad_input(&error)
-        {
-            return Err(error);
-        }
+pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
+    let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(RETRIES);
+    let as_asked = |error: &anyhow::Error, pause: Option<Duration>| {
         let asked = error.downcast_ref::<Busy>().and_then(|busy| busy.wait);
-        tokio::time::sleep(
-            asked.unwrap_or(FIRST_PAUSE * 2u32.pow(self.failures - 1)).min(LONGEST_PAUSE),
-        )
-        .await;
-        Ok(())
-    }
+        pause.map(|pause| asked.unwrap_or(pause).min(LONGEST_PAUSE))
+    };
+    let may_pass = |error: &anyhow::Error| {
+        !(error.is::<Final>() || exit::is_bad_input(error) || exit::is_disk_full(error))
+    };
+    attempt.retry(pauses).when(may_pass).adjust(as_asked).await
 }
 
 impl Web {
@@ -186,8 +172,9 @@ impl Web {
 
     /// Where to get a locked archive: from the user's mirror, wherever the lock was made.
     pub fn locate(&self, source: Source, archive: &Archive) -> Result<Url> {
+        let subdir = format!("/{}/", Platform::HOST.names().conda);
         let starts: &[&str] = match source {
-            Source::Conda => &["/linux-64/", "/noarch/"],
+            Source::Conda => &[&subdir, "/noarch/"],
             Source::Debian => &["/pool/"],
             Source::Nvidia => &["/cuda/redist/"],
             _ => return Ok(archive.url.clone()),
@@ -260,17 +247,15 @@ impl Web {
         let file = tokio::fs::File::create(path)
             .await
             .with_context(|| format!("cannot write {}", path.display()))?;
-        let mut download = Download { file, hasher: Sha256::new(), size: 0, bar };
-        let mut patience = Patience::default();
-        while let Err(error) = self.attempt(&url, source, archive, &mut download).await {
-            patience.wait(error).await.map_err(|error| match error.downcast_ref::<Final>() {
-                Some(why) => anyhow!("cannot download {url}: {why}"),
-                None => {
-                    anyhow!("cannot download {url}: {}. {}", error.root_cause(), advice(source))
-                }
-            })?;
-        }
-        Ok(())
+        let download = Download { file, hasher: Sha256::new(), size: 0, bar };
+        let download = tokio::sync::Mutex::new(download);
+        let attempt =
+            || async { self.attempt(&url, source, archive, &mut *download.lock().await).await };
+        tracing::debug!("fetching {url}");
+        retry(attempt).await.map_err(|error| match error.is::<Final>() || error.is::<DiskFull>() {
+            true => error.context(format!("cannot download {url}")),
+            false => anyhow!("cannot download {url}: {}. {}", error.root_cause(), advice(source)),
+        })
     }
 
     async fn attempt(
@@ -323,8 +308,12 @@ fn local(url: &Url) -> Option<std::path::PathBuf> {
     url.to_file_path().ok().filter(|_| url.scheme() == "file")
 }
 
-fn unwritable(error: std::io::Error) -> Final {
-    Final(format!("{error}. Free some space with `matrix clean`, or set MATRIX_CACHE_DIR"))
+fn unwritable(error: std::io::Error) -> anyhow::Error {
+    let message = format!("{error}. Free some space with `matrix clean`, or set MATRIX_CACHE_DIR");
+    match exit::is_disk_full(&error.into()) {
+        true => DiskFull(message).into(),
+        false => Final(message).into(),
+    }
 }
 
 /// Outlives an attempt, so that the next one can carry on.

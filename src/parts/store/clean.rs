@@ -12,11 +12,7 @@ use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::{ARCHIVE_LIST, Store};
-use crate::base::{
-    exit::bad_input,
-    files::{self, FileLock},
-    machine,
-};
+use crate::base::{exit::bad_input, file_lock::FileLock, files, machine};
 
 /// The folders whose entries are kept by last use. Each entry has a `use` lock of its own name.
 const KEPT: [&str; 3] = ["parts", "builds", "caches"];

@@ -28,13 +28,7 @@ use super::{
     sources::{image::Registry, web::Web},
 };
 use crate::{
-    base::{
-        exit::bad_input,
-        files::{self, FileLock},
-        machine,
-        memo::Memo,
-        progress, text,
-    },
+    base::{exit::bad_input, file_lock::FileLock, files, machine, memo::Memo, progress, text},
     model::{pins::Archive, request::Role},
 };
 
@@ -112,7 +106,7 @@ impl Store {
     }
 
     /// `kind/name` in the store, which `make` fills if it is not there.
-    async fn once(
+    pub async fn once(
         &self,
         kind: &str,
         name: &str,

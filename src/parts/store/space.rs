@@ -9,6 +9,8 @@ use anyhow::{Result, bail};
 use indicatif::HumanBytes;
 use rustix::{fs::FallocateFlags, io::Errno};
 
+use crate::base::exit::DiskFull;
+
 /// An archive and what it unpacks to are on disk together. Few need less than this.
 const UNPACKING_FACTOR: u64 = 2;
 const LARGE: u64 = 100 << 20;
@@ -32,11 +34,11 @@ impl DiskSpace {
                 .then(|| "would go over your quota".to_owned()),
         };
         if let Some(lack) = lack {
-            bail!(
+            bail!(DiskFull(format!(
                 "it needs about {}, and {} {lack}. Run `matrix clean`, or set MATRIX_CACHE_DIR to a larger disk",
                 HumanBytes(needed),
                 folder.display()
-            );
+            )));
         }
         self.0.fetch_add(needed, Ordering::Relaxed);
         Ok(Room(self, needed))

@@ -1,0 +1,62 @@
+//! Why a cell failed or was not tested.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{Deserialize, Serialize};
+
+/// An id from `data/causes.yaml`. Results from a later release may hold others.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Cause(Cow<'static, str>);
+
+macro_rules! causes {
+    ($($name:ident = $id:literal,)*) => {
+        /// Those that `matrix` decides by itself. Only a log shows the others.
+        impl Cause {
+            $(pub const $name: Self = Self(Cow::Borrowed($id));)*
+            #[cfg(test)]
+            pub const DECIDED: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+causes! {
+    ARCH_MISSING = "arch-missing",
+    ARTIFACT_MISSING = "artifact-missing",
+    BUILD_OUT_OF_MEMORY = "build-out-of-memory",
+    CONTAINER_GPU_RUNTIME = "container-gpu-runtime",
+    CUDNN_NOT_FOUND = "cudnn-not-found",
+    DISK_FULL = "disk-full",
+    DRIVER_TOO_OLD = "driver-too-old",
+    GLIBC_TOO_OLD = "glibc-too-old",
+    GPU_OUT_OF_MEMORY = "gpu-out-of-memory",
+    GPU_UNPROVEN = "gpu-unproven",
+    GPU_UNUSED = "gpu-unused",
+    NO_GPU = "no-gpu",
+    NO_GPU_CODE = "no-gpu-code",
+    NO_KERNEL_IMAGE = "no-kernel-image",
+    PTX_TOO_NEW = "ptx-too-new",
+    SANITIZER = "sanitizer",
+    SHARED_LIBRARY_MISSING = "shared-library-missing",
+    TESTS_SKIPPED = "tests-skipped",
+    WRONG_TOOLCHAIN = "wrong-toolchain",
+}
+
+impl From<&str> for Cause {
+    fn from(id: &str) -> Self {
+        Self(id.to_owned().into())
+    }
+}
+
+impl std::ops::Deref for Cause {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}

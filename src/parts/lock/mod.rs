@@ -1,0 +1,77 @@
+//! matrix.lock: every archive, by address and SHA-256.
+
+mod format_1;
+
+use std::{collections::BTreeMap, fmt, io::ErrorKind, path::Path};
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    base::{exit::bad_input, files},
+    model::{pins::Pin, request::Request},
+};
+
+const VERSION: u32 = 2;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lock {
+    pub parts: BTreeMap<Request, Pin>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LockFile<Parts> {
+    version: u32,
+    parts: Parts,
+}
+
+#[derive(Serialize, Deserialize)]
+struct LockedPart {
+    request: Request,
+    #[serde(flatten)]
+    pin: Pin,
+}
+
+impl Lock {
+    /// Empty, if there is no file yet.
+    pub fn load(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let bytes = match fs_err::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            bytes => bytes?,
+        };
+        let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+        let damaged = |why: &dyn fmt::Display| {
+            bad_input!("{name} is damaged: {why}. Restore it, or delete it and run `matrix lock`")
+        };
+        let file: LockFile<&serde_json::value::RawValue> =
+            serde_json::from_str(&text).map_err(|error| damaged(&error))?;
+        let parts = match file.version {
+            1 => format_1::read(file.parts.get()),
+            VERSION => Self::read(file.parts.get()),
+            other => {
+                return Err(bad_input!(
+                    "{name} is in format {other}, which needs a newer `matrix`"
+                ));
+            }
+        };
+        let parts = parts.map_err(|error| damaged(&error))?;
+        match parts.iter().find(|(_, pin)| !pin.is_sound()) {
+            Some((part, _)) => Err(damaged(&format!("`{part}` is not pinned by SHA-256"))),
+            None => Ok(Self { parts }),
+        }
+    }
+
+    fn read(parts: &str) -> Result<BTreeMap<Request, Pin>> {
+        let parts: Vec<LockedPart> = serde_json::from_str(parts)?;
+        Ok(parts.into_iter().map(|part| (part.request, part.pin)).collect())
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let parts = self.parts.clone().into_iter();
+        let parts = parts.map(|(request, pin)| LockedPart { request, pin }).collect_vec();
+        let file = LockFile { version: VERSION, parts };
+        files::write_whole(path, serde_json::to_string_pretty(&file)? + "\n")
+    }
+}

@@ -1,0 +1,217 @@
+//! Takes one cell of matrix.yaml as far as a run asks.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    build::{self, Builder},
+    container::Container,
+    deliver,
+    jobs::Jobs,
+    judge::{self, Evidence, Expectations, Goal},
+    kept::{BuildRecord, KeptBuild, Scrutiny, Shelf},
+    session::{Provisioned, Session},
+    test::{self, Tester},
+    trail::Trail,
+};
+use crate::{
+    base::{files, text},
+    model::{
+        platform::Platform,
+        results::{self, CellResult, Stage, Status},
+    },
+    plan::Cell,
+    spec::CellSpec,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Options {
+    pub goal: Goal,
+    /// Does all that needs the network, and leaves `not-run` whatever has more to do.
+    pub only_fetches: bool,
+    /// The command goes on to ship the builds.
+    pub ships: bool,
+    /// The tests that `--test` names.
+    pub only_tests: Vec<String>,
+    pub allow_untested: bool,
+    pub try_unsupported: bool,
+    /// How many cells run at once. Default: one for each core.
+    pub jobs: Option<usize>,
+    pub out: Option<PathBuf>,
+    /// `matrix` and the options that any command for one of these cells must repeat.
+    pub invocation: String,
+}
+
+/// For each part, by its name: the files that it was made from, with their SHA-256.
+pub type PinSummaries = BTreeMap<String, BTreeMap<String, String>>;
+
+pub struct Pipeline<'a> {
+    pub session: &'a Session,
+    pub options: &'a Options,
+    pub jobs: &'a Jobs,
+}
+
+/// A cell as it stands before anything has run.
+pub fn planned(cell: &Cell, options: &Options) -> CellResult {
+    let (rule, is_tried) = (&cell.verdict.reason, options.try_unsupported);
+    let verb = if options.goal == Goal::Test { "test" } else { "build" };
+    let insist = if cell.is_supported() { "" } else { " --try-unsupported" };
+    let id = text::quoted(&cell.id);
+    let mut result = CellResult {
+        id: cell.id.clone(),
+        axes: cell.axes(),
+        platform: Platform::HOST,
+        tried_despite: rule.clone().filter(|_| is_tried),
+        notes: cell.verdict.notes.clone(),
+        reproduce: Some(format!("{} {verb} {id}{insist}", options.invocation)),
+        ..CellResult::default()
+    };
+    let unsupported = rule.clone().filter(|_| !is_tried);
+    let expectations = Expectations { unsupported, ..Expectations::default() };
+    result.conclude(judge::judge(&Evidence::default(), &expectations));
+    result
+}
+
+impl Pipeline<'_> {
+    pub async fn run(&self, cell: &Cell) -> (CellResult, PinSummaries) {
+        let runner = &self.session.runner;
+        let mut trail = Trail::new(planned(cell, self.options), Stage::Provision);
+        let image = if self.session.uses_images { " --image" } else { "" };
+        trail.result.engine = Some(runner.engine.name().to_owned());
+        if let Some(command) = &mut trail.result.reproduce {
+            *command += &format!(" --engine {}{image}", runner.engine.name());
+        }
+        let settings = cell.settings();
+        let expectations = Expectations {
+            goal: self.options.goal,
+            tests: settings.tests().len(),
+            failure: settings.expected_failure().map(str::to_owned),
+            fails_only_in_tests: settings.expect_failure_in_test == Some(true),
+            unsupported: None,
+        };
+        let mut pins = PinSummaries::new();
+        let ran = self.attempt(cell, &expectations, &mut trail, &mut pins).await;
+        trail.note_error(ran);
+        self.jobs.finish_cell();
+        let outcome = trail.judge(runner, &expectations);
+        (trail.conclude(outcome), pins)
+    }
+
+    async fn attempt(
+        &self,
+        cell: &Cell,
+        expectations: &Expectations,
+        trail: &mut Trail,
+        pins: &mut PinSummaries,
+    ) -> Result<()> {
+        let (session, runner) = (self.session, &self.session.runner);
+        let spec = Arc::new(runner.unless_cancelled(session.specify(cell)).await?);
+        (trail.result.platform, trail.result.build_key) =
+            (spec.platform(), Some(spec.build_key().digest()));
+        for part in spec.parts.iter().chain(&spec.test_parts) {
+            pins.insert(part.request.to_string(), part.pin.summary());
+            trail.result.parts.push(part.request.to_string());
+        }
+        let shelf = trail.wait(runner.unless_cancelled(Shelf::take(session, &spec))).await?;
+        let (record, ran) = match Box::pin(self.stages(&spec, &shelf.build, trail)).await {
+            Ok(record) => (record, Ok(())),
+            Err(error) => (None, Err(error)),
+        };
+        trail.note_error(ran);
+        let Some(out) = &self.options.out else { return Ok(()) };
+        let status = trail.judge(runner, expectations).status;
+        if status == Status::NotRun {
+            return Ok(());
+        }
+        let files = record.filter(|_| results::works(status)).map(|record| record.files);
+        let (state, kept, folder) =
+            (runner.state.clone(), shelf.build.artifacts(), out.join(&cell.id));
+        files::blocking(move || {
+            deliver::deliver(&state, &kept, &files.unwrap_or_default(), &folder)
+        })
+        .await
+    }
+
+    /// Gives the build's record, if it got that far.
+    async fn stages(
+        &self,
+        spec: &Arc<CellSpec>,
+        kept: &KeptBuild,
+        trail: &mut Trail,
+    ) -> Result<Option<BuildRecord>> {
+        let (session, runner, options) = (self.session, &self.session.runner, self.options);
+        let mut tests = test::pick(&spec.settings.tests(), &options.only_tests);
+        trail.result.test_key = (!tests.is_empty()).then(|| spec.test_key(&tests));
+        tests.retain(|_| options.goal == Goal::Test);
+        let reused = self.reuse(spec, kept, !tests.is_empty(), trail).await?;
+        if reused.is_some() && tests.is_empty() {
+            return Ok(reused);
+        }
+        let provision = session.provision(spec, !tests.is_empty());
+        let provisioned = runner.unless_cancelled(provision).await?;
+        let fetch = build::fetch_command(spec).filter(|_| options.only_fetches);
+        if options.only_fetches && (reused.is_some() || fetch.is_none()) {
+            trail.evidence.is_built = false;
+            return Ok(None);
+        }
+        let record = match reused {
+            Some(record) => record,
+            None => match self.build(spec, &provisioned, kept, fetch, trail).await? {
+                Some(record) => record,
+                None => return Ok(None),
+            },
+        };
+        (trail.evidence.is_built, trail.result.content) = (true, Some(record.content()));
+        if !tests.is_empty() {
+            let (built, assembly) = (&kept.open(spec, &record).await?, &provisioned.assembly);
+            Tester { runner, jobs: self.jobs, built, assembly }.run(tests, trail).await?;
+        }
+        Ok(Some(record))
+    }
+
+    /// Also opens the log, which carries on from that of a reused build.
+    async fn reuse(
+        &self,
+        spec: &CellSpec,
+        kept: &KeptBuild,
+        is_tested: bool,
+        trail: &mut Trail,
+    ) -> Result<Option<BuildRecord>> {
+        let uses_files = is_tested || self.options.ships || self.options.out.is_some();
+        let scrutiny = if uses_files { Scrutiny::Content } else { Scrutiny::Presence };
+        let found = kept.find(&spec.build_key(), scrutiny).await;
+        let id = &spec.cell.id;
+        let record =
+            found.inspect_err(|why| tracing::debug!("{id}: no build is reused: {why:#}")).ok();
+        trail.open_log(&self.session.runner, record.as_ref().map(|_| kept.log()).as_deref())?;
+        if let Some(record) = &record {
+            trail.adopt(record);
+            trail.result.times.extend_from_slice(&record.times);
+            (trail.result.cached, trail.result.content) = (true, Some(record.content()));
+            trail.evidence.is_built = true;
+        }
+        Ok(record)
+    }
+
+    /// With `only_fetch`, that command runs and nothing is built.
+    async fn build(
+        &self,
+        spec: &Arc<CellSpec>,
+        Provisioned { parts, assembly }: &Provisioned,
+        kept: &KeptBuild,
+        only_fetch: Option<String>,
+        trail: &mut Trail,
+    ) -> Result<Option<BuildRecord>> {
+        let (session, runner) = (self.session, &self.session.runner);
+        let job = trail.wait(runner.unless_cancelled(self.jobs.take())).await?;
+        let (interior, workspace, cores) = (&spec.interior, job.workspace(), job.cores);
+        let container = Container { runner, interior, assembly, workspace, cores };
+        let builder = Builder { session, spec, parts, container, kept, trail };
+        match only_fetch {
+            Some(command) => builder.fetch_ahead(&command).await.map(|()| None),
+            None => builder.build().await,
+        }
+    }
+}

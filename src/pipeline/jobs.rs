@@ -1,0 +1,73 @@
+//! The cores and the workspaces that the cells of one run share.
+
+use std::{cell::RefCell, path::PathBuf};
+
+use anyhow::Result;
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::workspace::Workspace;
+use crate::{base::machine, parts::store::Store};
+
+pub struct Jobs {
+    /// How many tasks may use the cores at once.
+    pub count: usize,
+    free: Semaphore,
+    work: PathBuf,
+    idle: RefCell<Vec<Workspace>>,
+    /// The cells that have a job or may yet want one.
+    unfinished: std::cell::Cell<usize>,
+}
+
+/// A workspace, which goes back to the pool afterwards, and a share of the cores.
+pub struct Job<'a> {
+    pub cores: usize,
+    workspace: Option<Workspace>,
+    pool: &'a Jobs,
+    _permit: Option<SemaphorePermit<'a>>,
+}
+
+impl Jobs {
+    /// By default there is one for each core.
+    pub fn new(store: &Store, count: Option<usize>, cells: usize) -> Self {
+        let count = count.unwrap_or_else(machine::cores);
+        Self {
+            count,
+            free: Semaphore::new(count.min(Semaphore::MAX_PERMITS)),
+            work: store.work.clone(),
+            idle: RefCell::default(),
+            unfinished: cells.into(),
+        }
+    }
+
+    pub async fn take(&self) -> Result<Job<'_>> {
+        self.job(Some(self.free.acquire().await?))
+    }
+
+    /// For a task that holds GPUs, which must not stand idle while it waits for a core.
+    pub fn take_at_once(&self) -> Result<Job<'_>> {
+        self.job(None)
+    }
+
+    fn job<'a>(&'a self, permit: Option<SemaphorePermit<'a>>) -> Result<Job<'a>> {
+        let idle = self.idle.borrow_mut().pop();
+        let workspace = idle.map_or_else(|| Workspace::create(&self.work), Ok)?;
+        let cores = (machine::cores() / self.count.min(self.unfinished.get()).max(1)).max(1);
+        Ok(Job { cores, workspace: Some(workspace), pool: self, _permit: permit })
+    }
+
+    pub fn finish_cell(&self) {
+        self.unfinished.update(|cells| cells.saturating_sub(1));
+    }
+}
+
+impl Job<'_> {
+    pub fn workspace(&self) -> &Workspace {
+        self.workspace.as_ref().expect("only dropping takes it")
+    }
+}
+
+impl Drop for Job<'_> {
+    fn drop(&mut self) {
+        self.pool.idle.borrow_mut().extend(self.workspace.take());
+    }
+}

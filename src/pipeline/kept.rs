@@ -1,0 +1,233 @@
+//! Finished builds, kept in the store. Each cell of each matrix has one place there.
+
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    built::{BuiltCell, BuiltCode, BuiltTree},
+    session::Session,
+    workspace::ProjectCopy,
+};
+use crate::{
+    base::{file_lock::FileLock, files, hash, stored_path::StoredPath, text},
+    model::{
+        paths,
+        results::{Artifact, CompileCounts, StageTime},
+    },
+    spec::{BuildKey, CellSpec, script::Task},
+    toolchain::compiles::{self, Compiled},
+};
+
+const RECORD: &str = "record.json";
+
+/// A cell's place, which no other run touches while this is held.
+pub struct Shelf {
+    pub build: KeptBuild,
+    _lock: FileLock,
+}
+
+#[derive(Clone)]
+pub struct KeptBuild {
+    folder: PathBuf,
+}
+
+/// Written last, so a build that has one was whole.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct BuildRecord {
+    pub key: BuildKey,
+    pub versions: IndexMap<String, String>,
+    pub notes: Vec<String>,
+    pub times: Vec<StageTime>,
+    pub compiles: CompileCounts,
+    /// Those that the cell's loader searches.
+    pub loader_folders: Vec<PathBuf>,
+    /// Every artifact.
+    pub files: Vec<KeptFile>,
+    /// Those that hold kernels of this build's.
+    pub with_kernels: Vec<Artifact>,
+    /// The project's files that the build removed.
+    pub removed: Vec<StoredPath>,
+    /// Of all else that it left.
+    pub tree_hash: String,
+}
+
+/// An artifact. Its paths start at the root of the project's copy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptFile {
+    /// As `--out` delivers it.
+    pub name: StoredPath,
+    /// Where the build put it.
+    pub path: StoredPath,
+    /// The same, with links followed.
+    pub real: StoredPath,
+    pub size: u64,
+    pub hash: String,
+}
+
+/// How closely to look at a kept build before relying on it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scrutiny {
+    /// Only its verdict is wanted.
+    Presence,
+    /// Its files will be tested, delivered or shipped.
+    Content,
+}
+
+impl BuildRecord {
+    /// A hash of every byte that the build left.
+    pub fn content(&self) -> String {
+        text::digest(&(&self.files, &self.removed, &self.tree_hash))
+    }
+}
+
+impl Shelf {
+    pub async fn take(session: &Session, spec: &CellSpec) -> Result<Self> {
+        let place = (session.matrix.path.to_string_lossy(), &spec.cell.id, spec.engine);
+        let name = format!("build-{}", text::digest(&place));
+        let store = &session.runner.provider.store;
+        let path = store.lock_path(&name, "use");
+        let lock = files::blocking(move || FileLock::wait(&path)).await?;
+        lock.touch();
+        let folder = store.folder.join("builds").join(name);
+        Ok(Self { build: KeptBuild { folder }, _lock: lock })
+    }
+}
+
+impl KeptBuild {
+    /// Each by its real path, with the bytes that were verified.
+    pub fn artifacts(&self) -> PathBuf {
+        self.folder.join("artifacts")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.folder.join("log")
+    }
+
+    /// The compiles of one task.
+    pub fn compiles(&self, task: Task) -> PathBuf {
+        self.folder.join(compiles::FILE).with_extension(task.title())
+    }
+
+    /// Holds `changes`, which the build made to the copy of the project, and `home`.
+    fn tree(&self) -> PathBuf {
+        self.folder.join("tree")
+    }
+
+    /// What `fetch` left, where it was run ahead of the build. The build uses it up.
+    pub fn fetched(&self) -> Self {
+        Self { folder: self.folder.join("fetched") }
+    }
+
+    /// The record, or why this build cannot be used.
+    pub async fn find(&self, key: &BuildKey, scrutiny: Scrutiny) -> Result<BuildRecord> {
+        let bytes = fs_err::read(self.folder.join(RECORD)).ok().context("none is kept")?;
+        let record: BuildRecord =
+            serde_json::from_slice(&bytes).ok().context("another release of matrix made it")?;
+        let changed = key.changed_since(&record.key);
+        ensure!(changed.is_empty(), "there is a change in {}", changed.join(", and in "));
+        let build = self.clone();
+        files::blocking(move || build.check(&record, scrutiny).map(|()| record)).await
+    }
+
+    /// Scratch file systems purge old files one by one.
+    fn check(&self, record: &BuildRecord, scrutiny: Scrutiny) -> Result<()> {
+        let is_whole = |file: &&KeptFile| {
+            let path = self.artifacts().join(&file.real.0);
+            path.metadata().is_ok_and(|found| found.len() == file.size)
+                && (scrutiny == Scrutiny::Presence
+                    || hash::of_file(&path).is_ok_and(|hash| hash == file.hash))
+        };
+        if let Some(file) = record.files.par_iter().find_any(|file| !is_whole(file)) {
+            bail!("its {} is gone or has changed", file.name.0.display());
+        }
+        let has_compiles = record.compiles.ran == 0 || self.compiles(Task::Build).is_file();
+        ensure!(self.log().is_file() && has_compiles, "some of its records are gone");
+        ensure!(
+            scrutiny == Scrutiny::Presence || hash::of_tree(&self.tree())? == record.tree_hash,
+            "some of its files are gone or have changed"
+        );
+        Ok(())
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        files::remove(&self.folder.join(RECORD))?;
+        files::remove(&self.folder)
+    }
+
+    /// Moves all that the build left out of the workspace, and completes the record.
+    pub fn keep(&self, copy: &mut ProjectCopy, record: &mut BuildRecord, log: &Path) -> Result<()> {
+        let changes = copy.changes()?;
+        let (source, kept) = (copy.source(), self.tree().join("changes"));
+        fs_err::create_dir_all(&kept)?;
+        let mut moved = HashSet::new();
+        for (path, _) in &changes.made {
+            // A new folder goes as a whole.
+            if !path.ancestors().any(|above| moved.contains(above)) {
+                files::create_parent(&kept.join(path))?;
+                relocate(&source.join(path), &kept.join(path))?;
+                moved.insert(path.as_path());
+            }
+        }
+        relocate(&copy.home(), &self.tree().join("home"))?;
+        for StoredPath(path) in record.files.iter().map(|file| &file.real) {
+            let real = files::resolve_within(&kept, Path::new(paths::SOURCE), path);
+            if real.as_ref() == Some(path) {
+                files::remove(&kept.join(path))?;
+            }
+        }
+        record.removed = changes.removed.iter().cloned().map(StoredPath).collect();
+        record.tree_hash = hash::of_tree(&self.tree())?;
+        files::copy(log, &self.log())?;
+        if copy.is_torn {
+            tracing::debug!("a build is not kept, as a file changed while it was being copied");
+            return Ok(());
+        }
+        files::write_whole(&self.folder.join(RECORD), serde_json::to_vec(record)?)
+    }
+
+    /// The artifacts come last, so what is tested is what was verified, whatever `check` did to it.
+    pub fn built_tree(&self, spec: &CellSpec, record: &BuildRecord) -> BuiltTree {
+        let artifacts = (!record.files.is_empty()).then(|| self.artifacts());
+        BuiltTree {
+            removed: record.removed.iter().map(|path| path.0.clone()).collect(),
+            layers: [self.tree().join("changes")].into_iter().chain(artifacts).collect(),
+            home: Some(self.tree().join("home")),
+            ..BuiltTree::untouched(spec)
+        }
+    }
+
+    pub async fn open(&self, spec: &CellSpec, record: &BuildRecord) -> Result<BuiltCell> {
+        let records = [Task::Build, Task::Check].map(|task| self.compiles(task));
+        let names = move || {
+            let names = records.iter().map(|path| Ok(Compiled::read(path)?.kernel_names));
+            names.flatten_ok().collect()
+        };
+        Ok(BuiltCell {
+            id: spec.cell.id.clone(),
+            interior: spec.interior.clone(),
+            tests: spec.settings.tests(),
+            code: BuiltCode {
+                versions: record.versions.clone(),
+                files: record.with_kernels.iter().map(|artifact| artifact.file.clone()).collect(),
+                kernels: files::blocking(names).await?,
+                compiles_at_run_time: spec.settings.runtime_kernels == Some(true),
+                glibc: None,
+            },
+            tree: self.built_tree(spec, record),
+        })
+    }
+}
+
+/// The work folder may be on another disk than the store.
+fn relocate(from: &Path, to: &Path) -> Result<()> {
+    files::open_up(from)?;
+    std::fs::rename(from, to).or_else(|_| files::copy_tree(from, to))
+}

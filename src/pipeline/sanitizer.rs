@@ -1,0 +1,59 @@
+//! Reads what compute-sanitizer logged.
+
+use std::{path::Path, sync::LazyLock};
+
+use regex::Regex;
+
+use crate::base::files;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sanitized {
+    /// It started the command, and that came to its end.
+    pub has_run: bool,
+    /// The number in its summary line. Without that line it may have checked nothing.
+    pub findings: Option<u64>,
+    /// The first thing that it reported, be that a finding or a fault of its own.
+    pub first: Option<String>,
+    pub kernel: Option<String>,
+    /// A file and a line, where the kernel has line information.
+    pub place: Option<String>,
+}
+
+static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:ERROR|RACECHECK) SUMMARY: (\d+) (?:error|hazard)").expect("a valid pattern")
+});
+/// `at k(int *)+0x30 in k.cu:7` from CUDA 12.2 on, and before that `at 0x30 in k.cu:7:k(int *)`.
+static FRAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(concat!(
+        r"\bat (?:0x[0-9a-f]+ in (?:(?<old_place>.+?:\d+):)?(?<old_kernel>.+)",
+        r"|(?<kernel>.+?)\+0x[0-9a-f]+(?: in (?<place>.+:\d+))?)",
+    ))
+    .expect("a valid pattern")
+});
+
+impl Sanitized {
+    pub fn read(record: &Path) -> Self {
+        let log = files::read_plain(&record.join("sanitizer")).unwrap_or_default();
+        let has_run = record.join("sanitized-code").is_file();
+        Self { has_run, ..Self::parse(&String::from_utf8_lossy(&log)) }
+    }
+
+    fn parse(log: &str) -> Self {
+        let lines = || log.lines().filter_map(|line| Some(line.strip_prefix("=========")?.trim()));
+        let counts = lines().filter_map(|line| SUMMARY.captures(line)?[1].parse::<u64>().ok());
+        let is_news = |line: &&str| {
+            !(line.is_empty() || *line == "COMPUTE-SANITIZER" || SUMMARY.is_match(line))
+        };
+        let frame = lines().find_map(|line| FRAME.captures(line));
+        let field = |names: [&str; 2]| {
+            names.iter().find_map(|name| Some(frame.as_ref()?.name(name)?.as_str().to_owned()))
+        };
+        Self {
+            has_run: true,
+            findings: counts.reduce(u64::saturating_add),
+            first: lines().find(is_news).map(str::to_owned),
+            kernel: field(["kernel", "old_kernel"]),
+            place: field(["place", "old_place"]),
+        }
+    }
+}

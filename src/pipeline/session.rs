@@ -1,0 +1,195 @@
+//! What all the cells of one matrix.yaml share in one command.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::{container::Assembly, deliver::Deliveries, runner::Runner};
+use crate::{
+    base::{exit::bad_input, files, memo::Memo, text},
+    config::{Matrix, settings::Settings},
+    engine::{Choice, Demands, Engine},
+    model::{axis::Axis, facts, mount::Mount, results::Revision},
+    parts::{
+        provider::{Policy, Provider},
+        recipe::ImageRecipe,
+        store::Ready,
+    },
+    plan::Cell,
+    project::{self, NotSource, Snapshot},
+    spec::{
+        CellSpec, image,
+        interior::Interior,
+        mounts::{self, Covers},
+        needs,
+    },
+    toolchain::recorder::Recorder,
+};
+
+pub struct Session {
+    pub matrix: Matrix,
+    pub runner: Runner,
+    /// Where this command writes, which may lie inside the project without being part of it.
+    pub outputs: Vec<PathBuf>,
+    /// Each cell runs in the image that its rendered Dockerfile builds.
+    pub uses_images: bool,
+    snapshots: Memo<PathBuf, Arc<Snapshot>>,
+    fingerprints: Memo<PathBuf, String>,
+    recorder: Memo<(), Arc<Recorder>>,
+}
+
+/// A cell's parts, fetched.
+pub struct Provisioned {
+    /// The OS comes first.
+    pub parts: Vec<Arc<Ready>>,
+    pub assembly: Assembly,
+}
+
+impl Session {
+    pub async fn open(matrix: Matrix, engine: Choice, policy: Policy) -> Result<Self> {
+        let provider = Arc::new(Provider::new(Some(matrix.lock_path()), policy)?);
+        let engine = Engine::connect(engine, &provider).await?;
+        let runner =
+            Runner::new(engine, provider, &matrix.folder, CancellationToken::new()).await?;
+        Ok(Self {
+            matrix,
+            runner,
+            // As in `matrix build >log`.
+            outputs: ["/proc/self/fd/1", "/proc/self/fd/2"]
+                .iter()
+                .filter_map(|stream| Path::new(stream).canonicalize().ok())
+                .collect(),
+            uses_images: false,
+            snapshots: Memo::default(),
+            fingerprints: Memo::default(),
+            recorder: Memo::default(),
+        })
+    }
+
+    /// For the commands that can run cells as images.
+    pub fn allow_images(&mut self, is_asked_for: bool) -> Result<()> {
+        self.uses_images = self.runner.engine.uses_images(is_asked_for)?;
+        Ok(())
+    }
+
+    /// Refuses, before anything starts, a cell that cannot be built here.
+    pub fn check(&self, cell: &Cell) -> Result<()> {
+        let settings = cell.settings();
+        if settings.build.is_none() {
+            return Err(bad_input!(
+                "{} has no `build` command. Add one to matrix.yaml, as in `build: make`",
+                cell.id
+            ));
+        }
+        self.runner.engine.check(&cell.id, &demands(&self.matrix, cell, &settings))
+    }
+
+    pub async fn snapshot(&self, settings: &Settings) -> Result<Arc<Snapshot>> {
+        let project = needs::project_folder(&self.matrix, settings).to_owned();
+        self.snapshots
+            .get(project.clone(), async {
+                let store = &self.runner.provider.store;
+                let ours = [self.matrix.lock_path(), store.folder.clone(), store.work.clone()];
+                let outputs = self
+                    .outputs
+                    .iter()
+                    .cloned()
+                    .chain(Deliveries::load(&self.runner.state).paths());
+                let not_source = NotSource {
+                    hidden: ours.iter().map(|path| files::real_path(path)).collect(),
+                    outputs: outputs.map(|path| files::real_path(&path)).collect(),
+                    matrix_file: self.matrix.path.clone(),
+                };
+                let state = self.runner.state.clone();
+                files::blocking(move || Snapshot::take(&project, &not_source, &state).map(Arc::new))
+                    .await
+            })
+            .await
+    }
+
+    /// What is being built.
+    pub async fn revision(&self) -> Result<Revision> {
+        let name = self.matrix.folder.file_name().unwrap_or_default().to_string_lossy();
+        let mut revision = Revision { name: name.into_owned(), ..Revision::default() };
+        let overrides = self.matrix.overrides.iter().map(|(_, settings)| settings);
+        let elsewhere = overrides.filter(|settings| settings.project.is_some());
+        for settings in [&self.matrix.settings].into_iter().chain(elsewhere) {
+            let snapshot = self.snapshot(settings).await?;
+            if revision.digest.is_empty() {
+                (revision.commit, revision.description) = snapshot.revision();
+            }
+            revision.digest = text::digest(&(&revision.digest, &snapshot.digest));
+        }
+        Ok(revision)
+    }
+
+    /// Locks the cell's parts and reads the project.
+    pub async fn specify(&self, cell: &Cell) -> Result<CellSpec> {
+        let (provider, settings) = (&self.runner.provider, cell.settings());
+        let snapshot = self.snapshot(&settings).await?;
+        let parts = provider.parts(&needs::of_the_build(&self.matrix, cell, &settings)?).await?;
+        let mut mounts = Vec::new();
+        for (target, source) in &settings.mounts {
+            let mount = mounts::of_the_user(&snapshot, source, target)?;
+            let folder = mount.source.clone();
+            let fingerprint = files::blocking(move || project::fingerprint(&folder));
+            mounts.push((mount.clone(), self.fingerprints.get(mount.source, fingerprint).await?));
+        }
+        let image = match self.uses_images {
+            true => Some(image::DOCKERFILE.render(&self.matrix, provider, cell).await?),
+            false => None,
+        };
+        Ok(CellSpec {
+            cell: cell.clone(),
+            interior: Interior::of(cell, &settings, &parts, &snapshot.project)?,
+            test_parts: provider.parts(&needs::of_the_tests(cell, &settings)).await?,
+            image: image.map(ImageRecipe::new),
+            engine: self.runner.engine.name(),
+            settings,
+            parts,
+            snapshot,
+            mounts,
+        })
+    }
+
+    /// Fetches whatever the cell lacks.
+    pub async fn provision(&self, spec: &CellSpec, for_tests: bool) -> Result<Provisioned> {
+        let Runner { engine, provider, .. } = &self.runner;
+        let recorder = async { Recorder::install(&provider.store).await.map(Arc::new) };
+        let (provisioned, recorder) = tokio::join!(
+            engine.provision(&spec.parts, spec.image.as_ref()),
+            self.recorder.get((), recorder)
+        );
+        let (root, mut parts) = provisioned?;
+        let covers = Covers::of(&parts, &*recorder?, spec.image.is_some());
+        let in_root = if spec.image.is_some() { parts.len() } else { 1 };
+        for part in spec.test_parts.iter().filter(|_| for_tests) {
+            parts.push(engine.ready(part).await?);
+        }
+        let git = spec.snapshot.git_objects().map(|(from, to)| Mount::read_only(from, to));
+        let mounts = git.chain(mounts::of_parts(&parts[in_root..])).chain(spec.user_mounts());
+        let assembly = Assembly {
+            root,
+            mounts: mounts.collect(),
+            covers,
+            project: Some(spec.snapshot.root.join(&spec.snapshot.project)),
+        };
+        Ok(Provisioned { parts, assembly })
+    }
+}
+
+/// Needs neither the lock nor the network.
+pub fn demands<'a>(matrix: &'a Matrix, cell: &Cell, settings: &'a Settings) -> Demands<'a> {
+    let os = cell.text(&Axis::Os).unwrap_or_default();
+    Demands {
+        installs_its_os: facts::system(os).is_none_or(|system| system.suite.is_none())
+            || settings.image.is_some()
+            || matrix.own_parts.contains_key(&(Axis::Os, os.to_owned())),
+        asks_for_network: settings.network == Some(true),
+        crates_of: settings.fetch.is_none().then(|| needs::project_folder(matrix, settings)),
+    }
+}

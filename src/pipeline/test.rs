@@ -1,0 +1,176 @@
+//! The test stage: a probe of the GPU and of the launch counter, and then each test.
+
+use std::{path::Path, time::Instant};
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::{
+    built::BuiltCell,
+    cases::ResultFiles,
+    container::{Assembly, Container, Extras},
+    gpus::{GpuShare, Lease},
+    jobs::{Job, Jobs},
+    judge::{self, Mishap, TestEvidence},
+    log::Log,
+    observation::Observation,
+    runner::Runner,
+    trail::Trail,
+};
+use crate::{
+    base::{exit::bad_input, files, machine, mistake, progress},
+    model::{
+        paths,
+        results::Stage,
+        tests::{ONLY_TEST, TestSpec},
+    },
+    spec::script::{Script, Task},
+};
+
+pub struct Tester<'a> {
+    pub runner: &'a Runner,
+    pub jobs: &'a Jobs,
+    pub built: &'a BuiltCell,
+    pub assembly: &'a Assembly,
+}
+
+/// Those of `tests` that `--test` names, or all of them.
+pub fn pick(tests: &[TestSpec], names: &[String]) -> Vec<TestSpec> {
+    tests.iter().filter(|test| names.is_empty() || names.contains(&test.name)).cloned().collect()
+}
+
+/// Refuses a name that none of `tests` has.
+pub fn check_names(tests: impl Iterator<Item = TestSpec>, names: &[String]) -> Result<()> {
+    let known = tests.map(|test| test.name).unique().collect_vec();
+    let Some(name) = names.iter().find(|name| !known.contains(name)) else { return Ok(()) };
+    let known = known.iter().map(String::as_str).collect_vec();
+    Err(bad_input!("no cell has a test named `{name}`: {}", mistake::choices(name, &known)))
+}
+
+impl Tester<'_> {
+    /// Runs `tests` side by side, as far as the GPUs allow.
+    pub async fn run(&self, tests: Vec<TestSpec>, trail: &mut Trail) -> Result<()> {
+        trail.enter(Stage::Test);
+        trail.show(None);
+        trail.evidence.code = self.built.code.clone();
+        if tests.iter().any(TestSpec::uses_gpus) {
+            let is_counted = tests.iter().any(|test| test.uses_gpus() && !test.is_trusted);
+            self.probe(is_counted, trail).await?;
+        }
+        let may_run = tests.iter().map(|test| judge::may_run(test, &trail.evidence)).collect_vec();
+        let mut cells_log = Some(trail.log());
+        let runs = tests.into_iter().zip(may_run).map(|(spec, may_run)| {
+            let log = cells_log.take_if(|_| spec.name == ONLY_TEST);
+            async move {
+                let mut test = TestEvidence { spec, ..TestEvidence::default() };
+                if may_run && let Err(error) = self.run_one(&mut test, log).await {
+                    test.mishap = Some(Mishap::of(&error, Stage::Test));
+                }
+                test
+            }
+        });
+        let tests = futures::future::join_all(runs.collect_vec()).await;
+        trail.result.add_time(Stage::Test, tests.iter().fold(0.0, |sum, it| sum + it.seconds));
+        trail.evidence.tests = tests;
+        Ok(())
+    }
+
+    /// If the probe fails under the counter, it runs again without, to show which is at fault.
+    async fn probe(&self, is_counted: bool, trail: &mut Trail) -> Result<()> {
+        let lease = self.runner.unless_cancelled(self.runner.gpus.take(GpuShare::Some(1))).await?;
+        let (job, started) = (self.jobs.take_at_once()?, Instant::now());
+        // Its folder may be one that the build made.
+        self.built.tree.restore(job.workspace()).await?;
+        for counts_launches in [is_counted, false] {
+            let script = Script { counts_launches, ..Script::new(Task::ProbeGpu, "") };
+            let extras = extras_for(Some(&lease));
+            let mut seen = self.container(&job).observe(&script, extras, trail.log()).await?;
+            if let Some(gpu) = &mut seen.gpu {
+                gpu.count = self.runner.gpus.learn(gpu.count);
+            }
+            let is_settled = seen.succeeded() || seen.launches.is_none();
+            trail.evidence.probes.push(seen);
+            if is_settled {
+                break;
+            }
+        }
+        trail.result.add_time(Stage::Test, machine::seconds_since(started));
+        Ok(())
+    }
+
+    /// Once, or once under each tool of the sanitizer, and each time on a fresh copy of the build.
+    async fn run_one(&self, test: &mut TestEvidence, cells_log: Option<&mut Log>) -> Result<()> {
+        let (runner, spec) = (self.runner, &test.spec);
+        let (lease, job) = match spec.uses_gpus() {
+            true => {
+                let share = spec.gpus.map_or(GpuShare::All, GpuShare::Some);
+                let lease = runner.unless_cancelled(runner.gpus.take(share)).await?;
+                (Some(lease), self.jobs.take_at_once()?)
+            }
+            false => (None, runner.unless_cancelled(self.jobs.take()).await?),
+        };
+        let mut own_log = None;
+        let log = match cells_log {
+            Some(log) => log,
+            None => {
+                let path = runner.log_path(&format!("{}/{}", self.built.id, spec.name));
+                own_log.insert(Log::create(&path, None)?)
+            }
+        };
+        test.log = Some(log.path().to_string_lossy().into_owned());
+        let _shown = progress::activity(format!("{}: {}", self.built.id, spec.name));
+        let tools = spec.sanitize.iter().copied().map(Some).pad_using(1, |_| None);
+        for sanitizer in tools {
+            let started = Instant::now();
+            let script = Script {
+                counts_launches: spec.uses_gpus() && !spec.is_trusted,
+                sanitizer,
+                ..Script::new(Task::Test, &spec.run)
+            };
+            let extras = Extras { time_limit: spec.timeout, ..extras_for(lease.as_ref()) };
+            test.runs.push(self.observe(&job, &script, extras, &spec.results, log).await?);
+            test.seconds += machine::seconds_since(started);
+            if runner.cancel.is_cancelled() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn observe(
+        &self,
+        job: &Job<'_>,
+        script: &Script,
+        extras: Extras,
+        results: &[String],
+        log: &mut Log,
+    ) -> Result<Observation> {
+        self.built.tree.restore(job.workspace()).await?;
+        if results.is_empty() {
+            return self.container(job).observe(script, extras, log).await;
+        }
+        let (source, inside) = (job.workspace().source(), &self.built.interior.folder);
+        let folder = files::resolve_within(&source, Path::new(paths::SOURCE), inside);
+        let (folder, patterns) = (source.join(folder.unwrap_or_default()), results.to_vec());
+        let watched = files::blocking(move || ResultFiles::watch(folder, patterns)).await?;
+        let seen = self.container(job).observe(script, extras, log).await?;
+        let read = move || Ok(watched.read().map_err(|error| format!("{error:#}")));
+        Ok(Observation { cases: Some(files::blocking(read).await?), ..seen })
+    }
+
+    fn container<'a>(&'a self, job: &'a Job) -> Container<'a> {
+        Container {
+            runner: self.runner,
+            interior: &self.built.interior,
+            assembly: self.assembly,
+            workspace: job.workspace(),
+            cores: job.cores,
+        }
+    }
+}
+
+/// A test without a lease must see no GPU, even where there is no container.
+fn extras_for(lease: Option<&Lease>) -> Extras {
+    let chosen = lease.map_or(Some(Lease::none()), Lease::variable);
+    Extras { gpus: lease.is_some(), overrides: chosen.into_iter().collect(), ..Extras::default() }
+}

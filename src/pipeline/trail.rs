@@ -1,0 +1,112 @@
+//! All that is gathered about one cell while it runs.
+
+use std::{path::Path, time::Instant};
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+
+use super::{
+    judge::{self, Evidence, Expectations, Mishap},
+    kept::BuildRecord,
+    log::Log,
+    runner::Runner,
+};
+use crate::{
+    base::{machine, progress},
+    model::{
+        outcome::Outcome,
+        results::{CellResult, Stage, Status},
+    },
+};
+
+/// The results list no more artifacts than this for a cell. No decision goes by that list.
+const MOST_LISTED: usize = 12;
+
+pub struct Trail {
+    pub result: CellResult,
+    pub evidence: Evidence,
+    log: Option<Log>,
+    /// Where the cell is now, and since when.
+    stage: (Stage, Instant),
+    shown: Option<ProgressBar>,
+}
+
+impl Trail {
+    /// `result` is the cell as it stands before it runs.
+    pub fn new(result: CellResult, stage: Stage) -> Self {
+        let evidence = Evidence { machine_has_gpu: machine::has_gpu(), ..Evidence::default() };
+        Self { result, evidence, log: None, stage: (stage, Instant::now()), shown: None }
+    }
+
+    /// Carries on from `earlier`, the log of a build that is being reused.
+    pub fn open_log(&mut self, runner: &Runner, earlier: Option<&Path>) -> Result<()> {
+        self.log = Some(Log::create(&runner.log_path(&self.result.id), earlier)?);
+        Ok(())
+    }
+
+    pub(super) fn log(&mut self) -> &mut Log {
+        self.log.as_mut().expect("the log is opened first")
+    }
+
+    /// Closes the time of the stage that the cell was in.
+    pub(super) fn enter(&mut self, next: Stage) {
+        let (stage, since) = std::mem::replace(&mut self.stage, (next, Instant::now()));
+        // Tests wait for GPUs and run side by side, so each has a time of its own.
+        if stage != Stage::Test {
+            self.result.add_time(stage, machine::seconds_since(since));
+        }
+    }
+
+    /// Waiting for a turn is no stage's time.
+    pub(super) async fn wait<T>(&mut self, turn: impl Future<Output = T>) -> T {
+        self.enter(self.stage.0);
+        let turn = turn.await;
+        self.stage.1 = Instant::now();
+        turn
+    }
+
+    pub(super) fn show(&mut self, what: Option<&str>) {
+        self.shown = what.map(|what| progress::activity(format!("{}: {what}", self.result.id)));
+    }
+
+    /// Copies what verifying found to the results.
+    pub(super) fn adopt(&mut self, record: &BuildRecord) {
+        self.result.toolchain.clone_from(&record.versions);
+        self.result.artifacts = record.with_kernels.iter().take(MOST_LISTED).cloned().collect();
+        self.result.notes.extend_from_slice(&record.notes);
+        self.result.compiles = Some(record.compiles);
+    }
+
+    /// An error of `matrix`'s own, in the stage that the cell has reached.
+    pub fn note_error(&mut self, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.evidence.mishap = Some(Mishap::of(&error, self.stage.0));
+        }
+    }
+
+    pub fn judge(&mut self, runner: &Runner, expectations: &Expectations) -> Outcome {
+        self.evidence.was_interrupted = runner.cancel.is_cancelled();
+        judge::judge(&self.evidence, expectations)
+    }
+
+    pub fn conclude(mut self, outcome: Outcome) -> CellResult {
+        self.enter(self.stage.0);
+        let mut result = self.result;
+        result.gpu = self.evidence.gpu().cloned();
+        result.conclude(outcome);
+        let Some(mut log) = self.log else { return result };
+        if result.status == Status::Error || result.stage == Some(Stage::Verify) {
+            log.note(&format!("--- {}", result.reason.as_deref().unwrap_or_default())).ok();
+        }
+        let mut path = log.path();
+        if matches!(result.status, Status::Failed | Status::Error) {
+            let culprit = result.tests.iter().find(|test| test.status == result.status);
+            path = culprit.and_then(|test| test.log.as_deref()).map_or(path, Path::new);
+            if let Ok((tail, cut)) = Log::tail_of(path) {
+                (result.log_tail, result.log_cut) = (Some(tail), cut);
+            }
+        }
+        result.log = Some(path.to_string_lossy().into_owned());
+        result
+    }
+}

@@ -1,0 +1,157 @@
+//! Who made each binary among the artifacts.
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use super::{Subject, artifacts::Found};
+use crate::{
+    base::{files, hash, text},
+    inspect,
+    model::file_report::{FileReport, Kind},
+    parts::store::libraries_in,
+    project::hashes::Stamp,
+    toolchain,
+};
+
+#[derive(Debug, PartialEq)]
+pub enum Origin {
+    /// The record of compiles shows that this build made its code, or some of it.
+    Own,
+    /// It proves nothing and breaks nothing.
+    Foreign,
+    OtherCompiler(String),
+}
+
+pub struct Binary {
+    /// It lists only this build's kernels. Its path is the artifact's, and for a wheel's member the two joined.
+    pub report: FileReport,
+    /// Whoever compiled it.
+    pub has_any_kernel: bool,
+    /// From the copy's root.
+    pub file: PathBuf,
+    /// The names of all the binaries in the wheel that this is in.
+    pub wheel: Option<Vec<String>>,
+    pub origin: Origin,
+}
+
+/// Also gives a note for each file that could not be read.
+pub fn sort_out(subject: &Subject, found: &Found) -> Result<(Vec<Binary>, Vec<String>)> {
+    let distinct = found.iter().map(|(name, place)| (name, &place.real)).unique_by(|(_, it)| *it);
+    let read = |file| {
+        let path = subject.source.join(file);
+        let own = inspect::inspect_through(&path, Some(subject.compiled))?;
+        anyhow::Ok(
+            (own.kind != Kind::Other)
+                .then(|| inspect::inspect_file(&path))
+                .transpose()?
+                .zip(Some(own)),
+        )
+    };
+    let inspected: Vec<_> = distinct
+        .collect_vec()
+        .into_par_iter()
+        .map(|(name, file)| (name, file, read(file)))
+        .collect();
+    let fetched: HashSet<_> = subject.fetched.made.iter().map(|(_, it)| Stamp::of(it)).collect();
+    let made = subject.changes.made.iter().filter(|(_, it)| !fetched.contains(&Stamp::of(it)));
+    let made: HashMap<_, _> = made.map(|(path, file)| (path, file.len())).collect();
+    let external = text::patterns(&subject.spec.settings.external_libs)?;
+    let is_external = |path: &Path| {
+        external.is_match(path) || path.file_name().is_some_and(|name| external.is_match(name))
+    };
+    let inputs = std::cell::LazyCell::new(|| inputs_by_size(subject));
+
+    let (mut binaries, mut notes) = (Vec::new(), Vec::new());
+    for (name, file, report) in inspected {
+        let (whole, report) = match report {
+            Ok(Some(reports)) => reports,
+            Ok(None) => continue,
+            Err(error) => {
+                notes.push(format!("{} is damaged: {}", name.display(), error.root_cause()));
+                continue;
+            }
+        };
+        let is_copy = std::cell::LazyCell::new(|| {
+            let same_size = made.get(file).and_then(|size| inputs.get(size));
+            same_size.is_some_and(|inputs| is_copy_of(&subject.source.join(file), inputs))
+        });
+        let origin = |report: &FileReport, whole: &FileReport| {
+            // Compiling again gives the very bytes of a PTX or cubin that is checked in.
+            let is_bare = matches!(report.kind, Kind::Ptx | Kind::Cubin | Kind::Fatbin);
+            let is_own = || report.has_own_code || report.has_kernels && (is_bare || !*is_copy);
+            let is_exempt = is_external(name) || is_external(Path::new(&report.path));
+            let marked = if report.has_kernels { report } else { whole };
+            match toolchain::other_compiler(subject.versions, marked) {
+                _ if is_exempt || !made.contains_key(file) => Origin::Foreign,
+                Some(compiler) if !*is_copy => Origin::OtherCompiler(compiler),
+                None if is_own() => Origin::Own,
+                _ => Origin::Foreign,
+            }
+        };
+        let (reports, wheel) = unwrap(report, name);
+        binaries.extend(reports.into_iter().zip(unwrap(whole, name).0).map(|(report, whole)| {
+            Binary {
+                origin: origin(&report, &whole),
+                has_any_kernel: whole.has_kernels,
+                report,
+                file: file.clone(),
+                wheel: wheel.clone(),
+            }
+        }));
+    }
+    Ok((binaries, notes))
+}
+
+/// A wheel's members with all their names, or any other file alone.
+fn unwrap(mut report: FileReport, name: &Path) -> (Vec<FileReport>, Option<Vec<String>>) {
+    report.path = name.to_string_lossy().into_owned();
+    if report.kind != Kind::Wheel {
+        return (vec![report], None);
+    }
+    let names = report.members.iter().filter_map(|member| member.path.rsplit('/').next());
+    let names = names.map(str::to_owned).collect();
+    for member in &mut report.members {
+        member.path = format!("{}/{}", report.path, member.path);
+    }
+    (report.members, Some(names))
+}
+
+fn is_copy_of(file: &Path, inputs: &[PathBuf]) -> bool {
+    let content = hash::of_file(file).ok();
+    inputs.iter().any(|input| input != file && hash::of_file(input).ok() == content)
+}
+
+/// The files that the build could have copied.
+fn inputs_by_size(subject: &Subject) -> HashMap<u64, Vec<PathBuf>> {
+    let snapshot = &subject.spec.snapshot;
+    let in_project = snapshot.binaries.iter().map(|(path, size)| (snapshot.root.join(path), *size));
+    let in_parts = subject.parts.iter().flat_map(|ready| ready.libraries().iter().cloned());
+    let in_mounts =
+        subject.spec.user_mounts().flat_map(|mount| WalkDir::new(mount.source)).flatten();
+    let in_mounts =
+        in_mounts.filter_map(|entry| Some((entry.path().to_owned(), entry.metadata().ok()?.len())));
+    let fetched = subject
+        .fetched
+        .made
+        .iter()
+        .filter(|(_, file)| file.is_file())
+        .map(|(path, file)| (subject.source.join(path), file.len()));
+    let is_still_inside = |(path, _): &(PathBuf, u64)| {
+        path.canonicalize()
+            .is_ok_and(|real| real.starts_with(files::real_path(&subject.source)) && real.is_file())
+    };
+    in_project
+        .chain(fetched.filter(is_still_inside))
+        .chain(in_parts)
+        .chain(in_mounts)
+        .chain(libraries_in(&subject.home.join(".local")))
+        .map(|(path, size)| (size, path))
+        .into_group_map()
+}

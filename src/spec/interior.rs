@@ -1,0 +1,73 @@
+//! What every task of a cell finds inside it, whether the cell comes from matrix.yaml or a bundle.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::Result;
+
+use super::{
+    loader,
+    variables::{self, Variables},
+};
+use crate::{
+    base::secret::{self, Secrets},
+    config::settings::Settings,
+    model::paths,
+    parts::part::Part,
+    plan::Cell,
+    toolchain::{self, RunFiles},
+};
+
+#[derive(Clone, Debug)]
+pub struct Interior {
+    /// Where commands run.
+    pub folder: PathBuf,
+    /// Those that follow from matrix.yaml alone.
+    pub variables: Variables,
+    /// The values of `pass_env`.
+    pub secrets: Secrets,
+    pub has_network: bool,
+    pub time_limit: Duration,
+    pub run_files: RunFiles,
+    /// Where the loader must look if there is no container, and so no cache of its own.
+    pub library_folders: Vec<PathBuf>,
+}
+
+impl Interior {
+    /// `project` is the way from the root of the copy to the project's own folder.
+    pub fn of(
+        cell: &Cell,
+        settings: &Settings,
+        parts: &[Arc<Part>],
+        project: &Path,
+    ) -> Result<Self> {
+        let platform = parts[0].request.platform;
+        let mut run_files = toolchain::run_files(platform, cell.verdict.gcc_is_too_new)?;
+        run_files.extend(loader::settings_for(parts));
+        Ok(Self {
+            folder: Path::new(paths::SOURCE).join(project).components().collect(),
+            variables: variables::of_the_cell(cell, settings, parts),
+            secrets: secret::from_environment(&settings.pass_env),
+            has_network: settings.has_network(),
+            time_limit: settings.time_limit(),
+            run_files,
+            library_folders: Vec::new(),
+        })
+    }
+
+    /// All that a task has. The cell's own win over the `defaults`.
+    pub fn variables_with(&self, defaults: Variables) -> Variables {
+        let own = self.variables.clone();
+        itertools::chain!(variables::fixed(), defaults, own, secret::revealed(&self.secrets))
+            .collect()
+    }
+
+    /// For a bundle or an image: without proxies, and without the logins in addresses.
+    pub fn public_variables(&self) -> Variables {
+        let public = self.variables.iter().filter(|(it, _)| !it.to_lowercase().ends_with("_proxy"));
+        public.map(|(name, value)| (name.clone(), secret::redacted(value))).collect()
+    }
+}

@@ -1,0 +1,113 @@
+//! A cell with everything settled that decides what it builds and how it is tested.
+
+pub mod image;
+pub mod interior;
+pub mod loader;
+pub mod mounts;
+pub mod needs;
+pub mod script;
+pub mod variables;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use self::{interior::Interior, loader::CellView};
+use crate::{
+    base::{secret, templates, text},
+    config::settings::Settings,
+    model::{mount::Mount, paths, platform::Platform, tests::TestSpec},
+    parts::{part::Part, recipe::ImageRecipe, store::Ready},
+    plan::Cell,
+    project::Snapshot,
+};
+
+/// Nothing has been fetched yet.
+pub struct CellSpec {
+    pub cell: Cell,
+    pub settings: Settings,
+    /// The OS comes first.
+    pub parts: Vec<Arc<Part>>,
+    /// Those that only the tests have.
+    pub test_parts: Vec<Arc<Part>>,
+    pub snapshot: Arc<Snapshot>,
+    /// The user's `mounts`, each with a fingerprint of what it holds.
+    pub mounts: Vec<(Mount, String)>,
+    /// Under `--image`.
+    pub image: Option<ImageRecipe>,
+    pub interior: Interior,
+    /// The name of what runs it.
+    pub engine: &'static str,
+}
+
+/// A digest of each thing that decides what a build makes, by what `-v` calls it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BuildKey(BTreeMap<String, String>);
+
+impl CellSpec {
+    pub fn platform(&self) -> Platform {
+        self.parts[0].request.platform
+    }
+
+    /// A build is reused only if this is the same.
+    pub fn build_key(&self) -> BuildKey {
+        let Interior { variables, secrets, run_files, .. } = &self.interior;
+        let program = (env!("VERIFIER"), templates::built_in(script::TEMPLATE), run_files);
+        let mounted = self.mounts.iter().map(|(_, fingerprint)| fingerprint).collect_vec();
+        let digests = [
+            ("matrix's own version", text::digest(&(env!("CARGO_PKG_VERSION"), program))),
+            ("the engine", text::digest(&(self.engine, self.image.as_ref().map(|it| &it.tag)))),
+            ("the project's files", self.snapshot.digest.clone()),
+            ("git's commit, branch or tags", text::digest(&self.snapshot.git_digest)),
+            ("the settings", text::digest(&(self.settings.of_the_build(), variables))),
+            ("the parts", text::digest(&ids(&self.parts))),
+            ("the values of `pass_env`", text::digest(&secret::revealed(secrets).collect_vec())),
+            ("what `mounts` holds", text::digest(&mounted)),
+        ];
+        BuildKey(digests.into_iter().map(|(name, digest)| (name.to_owned(), digest)).collect())
+    }
+
+    /// Of what `tests` run on a build. A time limit changes no answer that they give.
+    pub fn test_key(&self, tests: &[TestSpec]) -> String {
+        let timeless = tests.iter().map(|test| TestSpec { timeout: None, ..test.clone() });
+        text::digest(&(timeless.collect_vec(), ids(&self.test_parts)))
+    }
+
+    pub fn user_mounts(&self) -> impl Iterator<Item = Mount> {
+        self.mounts.iter().map(|(mount, _)| mount.clone())
+    }
+
+    /// The folders of the project's copy that something is mounted on.
+    pub fn mount_points(&self) -> Vec<PathBuf> {
+        let folders = self.user_mounts().filter(|mount| mount.source.is_dir());
+        folders.filter_map(|it| Some(it.target.strip_prefix(paths::SOURCE).ok()?.into())).collect()
+    }
+
+    /// The cell's files, as seen from this machine. `searched` holds its loader's folders.
+    pub fn view(&self, parts: &[Arc<Ready>], workspace: &Path, searched: &[PathBuf]) -> CellView {
+        let own = mounts::of_workspace(workspace).into_iter();
+        let own = own.filter(|mount| mount.target != Path::new(paths::TMP));
+        let mounts = mounts::of_parts(parts).chain(own).chain(self.user_mounts());
+        CellView::new(mounts.collect(), &self.interior, searched)
+    }
+}
+
+fn ids(parts: &[Arc<Part>]) -> Vec<&String> {
+    parts.iter().map(|part| &part.id).collect()
+}
+
+impl BuildKey {
+    pub fn digest(&self) -> String {
+        text::digest(self)
+    }
+
+    pub fn changed_since(&self, earlier: &Self) -> Vec<&str> {
+        let changed = self.0.iter().filter(|(name, digest)| earlier.0.get(*name) != Some(digest));
+        changed.map(|(name, _)| name.as_str()).collect()
+    }
+}

@@ -1,0 +1,121 @@
+//! The record of compiles: a zstd frame of JSON for each call of a compiler.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    io::Write,
+    path::Path,
+};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::nvcc::NVLINK;
+use crate::inspect::{CodeHash, Kernel, Sieve};
+
+/// Its name, among a task's evidence and in a kept build.
+pub const FILE: &str = "compiles";
+
+/// Paths are as the cell sees them.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Compile {
+    pub tool: String,
+    /// The name of the part that the tool is from.
+    pub part: String,
+    pub folder: String,
+    /// Another compiler called it.
+    pub is_step: bool,
+    /// A build system was trying the compiler out.
+    pub is_probe: bool,
+    /// Sources, headers, objects and libraries, without the call's own temporary files.
+    pub read: Vec<String>,
+    pub wrote: Vec<String>,
+    pub kernels: Vec<Kernel>,
+    /// The names of those that it left to link-time optimisation.
+    pub lto_kernels: Vec<String>,
+    pub host_code: Vec<CodeHash>,
+}
+
+/// The code that a task's compiles made.
+#[derive(Clone, Debug, Default)]
+pub struct Compiled {
+    pub calls: usize,
+    /// Mangled.
+    pub kernel_names: BTreeSet<String>,
+    archs: HashSet<u32>,
+    kernels: HashSet<CodeHash>,
+    host_code: HashSet<CodeHash>,
+}
+
+impl Compile {
+    /// In one write, as other compiles add theirs at the same time.
+    pub fn append_to(&self, record: &Path) -> std::io::Result<()> {
+        let frame = zstd::bulk::compress(&serde_json::to_vec(self)?, 1)?;
+        fs_err::File::options().append(true).create(true).open(record)?.write_all(&frame)
+    }
+}
+
+impl Compiled {
+    /// Empty, if there is no record.
+    pub fn read(record: &Path) -> Result<Self> {
+        if !record.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+            return Ok(Self::default());
+        }
+        let text = std::io::BufReader::new(zstd::Decoder::new(fs_err::File::open(record)?)?);
+        let compiles = serde_json::Deserializer::from_reader(text).into_iter();
+        compiles.process_results(|all| Self::of(all)).context("the record of compiles is damaged")
+    }
+
+    fn of(compiles: impl Iterator<Item = Compile>) -> Self {
+        let mut all = Self::default();
+        let (mut linked, mut lto) = (Vec::new(), HashSet::new());
+        let mut archs_of: HashMap<String, Vec<u32>> = HashMap::new();
+        for compile in compiles {
+            all.calls += usize::from(!compile.is_step);
+            if compile.is_probe {
+                continue;
+            }
+            all.host_code.extend(compile.host_code);
+            lto.extend(compile.lto_kernels);
+            for kernel in compile.kernels {
+                if compile.tool == NVLINK {
+                    linked.push(kernel);
+                } else {
+                    archs_of.entry(kernel.name.clone()).or_default().push(kernel.arch);
+                    all.add(kernel);
+                }
+            }
+        }
+        // nvlink rewrites each kernel, those of a library too, so its work is told apart by name.
+        for kernel in linked {
+            let runs_there = |arch: &u32| *arch <= kernel.arch && arch / 10 == kernel.arch / 10;
+            let archs = archs_of.get(&kernel.name);
+            if lto.contains(&kernel.name) || archs.is_some_and(|archs| archs.iter().any(runs_there))
+            {
+                all.add(kernel);
+            }
+        }
+        all
+    }
+
+    fn add(&mut self, kernel: Kernel) {
+        self.archs.insert(kernel.arch);
+        self.kernels.insert(kernel.hash);
+        self.kernel_names.insert(kernel.name);
+    }
+}
+
+impl Sieve for Compiled {
+    fn may_accept(&self, arch: u32) -> bool {
+        self.archs.contains(&arch)
+    }
+
+    fn accepts(&self, kernel: &Kernel) -> bool {
+        self.kernels.contains(&kernel.hash)
+    }
+
+    fn accepts_host(&self, code: CodeHash) -> bool {
+        self.host_code.contains(&code)
+    }
+}

@@ -1,0 +1,47 @@
+//! The compilers: for each family its wrapper, its marks and its limits, and the record of their calls.
+
+pub mod compiles;
+pub mod gcc;
+pub mod nvcc;
+pub mod recorder;
+pub mod rustc;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use crate::{
+    base::templates,
+    model::{file_report::FileReport, platform::Platform, request::Role},
+};
+
+/// Files for [`paths::RUN`](crate::model::paths::RUN), by name.
+pub type RunFiles = Vec<(&'static str, String)>;
+
+/// A compiler that builds call by its own path. The recorder is mounted over it.
+pub struct Covered {
+    pub role: Role,
+    /// Within its part.
+    pub path: &'static str,
+    /// A shell pattern. Only calls whose arguments match it are recorded.
+    pub only_with: &'static str,
+}
+
+pub fn covered() -> impl Iterator<Item = Covered> {
+    nvcc::covered().chain([rustc::COVERED])
+}
+
+/// The wrappers, to which the OS's `gcc` and `nvcc` lead.
+pub fn run_files(platform: Platform, allows_any_gcc: bool) -> Result<RunFiles> {
+    Ok([gcc::run_files(platform)?, nvcc::run_files(allows_any_gcc)].concat())
+}
+
+/// The compiler that made a file, if that is not the cell's. `versions` are those found in the cell.
+///
+/// Static libraries and start-up files leave their makers' marks too, so one of the cell's is enough.
+pub fn other_compiler(versions: &IndexMap<String, String>, file: &FileReport) -> Option<String> {
+    gcc::other_mark(versions, file).or_else(|| nvcc::other_mark(versions, file))
+}
+
+fn built_in(name: &str) -> String {
+    templates::built_in(&format!("toolchain/{name}")).expect("it is built in").to_owned()
+}

@@ -1,0 +1,47 @@
+//! nvcc, and the programs that make its GPU code.
+
+use std::{ffi::OsString, sync::LazyLock};
+
+use indexmap::IndexMap;
+use regex::Regex;
+
+use super::{Covered, RunFiles, built_in};
+use crate::model::{axis::Axis, file_report::FileReport, request::Role};
+
+/// Makes PTX from CUDA.
+pub const CICC: &str = "cicc";
+/// Makes machine code from PTX.
+pub const PTXAS: &str = "ptxas";
+/// Joins machine code, whoever compiled it.
+pub const NVLINK: &str = "nvlink";
+
+pub(super) fn covered() -> impl Iterator<Item = Covered> {
+    let paths = ["bin/nvcc", "nvvm/bin/cicc", "bin/ptxas", "bin/nvlink"];
+    paths.into_iter().map(|path| Covered { role: Role::Cuda, path, only_with: "*" })
+}
+
+pub(super) fn run_files(allows_any_gcc: bool) -> RunFiles {
+    // This is all that -allow-unsupported-compiler does. As a spec it also reaches an nvcc that is
+    // too old for NVCC_APPEND_FLAGS, or that runs under `env -`.
+    let specs = ("any-gcc.specs", "*cpp:\n+ -D__NV_NO_HOST_COMPILER_CHECK=1\n\n".to_owned());
+    [("nvcc.sh", built_in("nvcc.sh"))].into_iter().chain(allows_any_gcc.then_some(specs)).collect()
+}
+
+pub(super) fn other_mark(versions: &IndexMap<String, String>, file: &FileReport) -> Option<String> {
+    let own = versions.get(Axis::Cuda.name()).map_or("", String::as_str);
+    (!file.nvcc.is_empty() && !file.nvcc.iter().any(|mark| own.starts_with(&format!("{mark}."))))
+        .then(|| format!("CUDA {}", file.nvcc.join(" and ")))
+}
+
+/// Whether this call of cicc makes code for link-time optimisation, which only nvlink can read.
+pub(super) fn makes_lto(arguments: &[OsString]) -> bool {
+    arguments.iter().any(|word| word == "-lto" || word == "-olto")
+}
+
+/// The kernels of such a call, from the stub that registers them with the host.
+pub(super) fn kernels_in_stub(stub: &str) -> Vec<String> {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"__cudaRegisterEntry\([^;]*, (\w+), [^,;]*;").expect("a valid pattern")
+    });
+    ENTRY.captures_iter(stub).map(|found| found[1].to_owned()).collect()
+}

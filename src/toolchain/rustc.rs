@@ -1,0 +1,9 @@
+//! rustc, which can write PTX. Its code for the CPU is recorded when GCC links it.
+
+use super::Covered;
+use crate::model::request::Role;
+
+pub const RUSTC: &str = "rustc";
+
+pub(super) const COVERED: Covered =
+    Covered { role: Role::Rust, path: "bin/rustc", only_with: "*nvptx*" };
