@@ -18,8 +18,8 @@ const DRIVER_LINK: &str = "libmatrix-driver.so";
 fn main() {
     if env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os != "linux") {
         return println!(
-            "cargo::error=matrix runs Linux containers, and builds only on Linux. \
-             Install it in WSL 2 or an x86-64 Linux virtual machine."
+            "cargo::error=matrix runs Linux containers, and builds only on Linux. Install it in \
+             WSL 2 or an x86-64 Linux virtual machine."
         );
     }
     // include_dir! cannot tell cargo about the files that it reads.
@@ -67,7 +67,8 @@ fn compile_guests(out: &Path) {
     let stubs = stubs.each_ref().map(String::as_str);
     let library = "-shared -fvisibility=hidden -Wl,-Bsymbolic";
     let counter = format!(
-        "{library} -DDRIVER_LINK=\"{DRIVER_LINK}\" -Wl,-soname,libcuda.so.1,-rpath,$ORIGIN/../record"
+        "{library} -DDRIVER_LINK=\"{DRIVER_LINK}\" \
+         -Wl,-soname,libcuda.so.1,-rpath,$ORIGIN/../record"
     );
     compile("counter", "guest/counter.c", &counter, &stubs);
     compile("file_log", "guest/file_log.c", library, &stubs[..2]);

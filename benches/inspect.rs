@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use cuda_matrix::inspect::inspect_file;
+use cuda_matrix::internals::inspect_file;
 
 const USAGE: &str = "Usage: cargo bench --bench inspect -- CUOBJDUMP FILE...";
 const RUNS: usize = 5;

@@ -47,7 +47,8 @@ fn main() -> Result<()> {
     let (ours, _) = timed(|| project.run("publish --flavor devel --out ../images"));
     let (docker, said) = timed(|| {
         sh(&format!(
-            "docker build --no-cache --build-arg BASE_IMAGE={tag}:base -t {tag} ../rendered/{SMALL_ID}"
+            "docker build --no-cache --build-arg BASE_IMAGE={tag}:base -t {tag} \
+             ../rendered/{SMALL_ID}"
         ))
     });
     let (convert, _) =

@@ -12,10 +12,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use cuda_matrix::{
-    history::History,
-    report::{Format, render},
-};
+use cuda_matrix::internals::{Format, History, render};
 
 const RUNS: usize = 5;
 const MOST_MS_TO_OPEN: f64 = 2000.0;

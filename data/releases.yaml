@@ -74,24 +74,24 @@ archs:
 
 # Desktop and server GPUs by compute capability, with the last driver branch for those that have one.
 gpus:
-  - {capability: 30, generation: Kepler, models: GTX 680, last_driver: 470}
-  - {capability: 35, generation: Kepler, models: K40, last_driver: 470}
-  - {capability: 37, generation: Kepler, models: K80, last_driver: 470}
-  - {capability: 50, generation: Maxwell, models: "GTX 750, M10", last_driver: 580}
-  - {capability: 52, generation: Maxwell, models: "GTX 980, M60", last_driver: 580}
-  - {capability: 60, generation: Pascal, models: P100, last_driver: 580}
-  - {capability: 61, generation: Pascal, models: "GTX 1080, P4, P40", last_driver: 580}
-  - {capability: 70, generation: Volta, models: V100, last_driver: 580}
-  - {capability: 75, generation: Turing, models: "T4, RTX 20"}
-  - {capability: 80, generation: Ampere, models: "A100, A30"}
-  - {capability: 86, generation: Ampere, models: "RTX 30, A10, A40"}
-  - {capability: 89, generation: Ada, models: "RTX 40, L4, L40"}
-  - {capability: 90, generation: Hopper, models: "H100, H200"}
-  - {capability: 100, generation: Blackwell, models: B200}
-  - {capability: 103, generation: Blackwell, models: B300}
-  - {capability: 107, generation: Rubin, models: Rubin}
-  - {capability: 120, generation: Blackwell, models: "RTX 50, RTX PRO"}
-  - {capability: 121, generation: Blackwell, models: DGX Spark}
+  - {capability: 30, models: GTX 680, last_driver: 470}
+  - {capability: 35, models: K40, last_driver: 470}
+  - {capability: 37, models: K80, last_driver: 470}
+  - {capability: 50, models: "GTX 750, M10", last_driver: 580}
+  - {capability: 52, models: "GTX 980, M60", last_driver: 580}
+  - {capability: 60, models: P100, last_driver: 580}
+  - {capability: 61, models: "GTX 1080, P4, P40", last_driver: 580}
+  - {capability: 70, models: V100, last_driver: 580}
+  - {capability: 75, models: "T4, RTX 20"}
+  - {capability: 80, models: "A100, A30"}
+  - {capability: 86, models: "RTX 30, A10, A40"}
+  - {capability: 89, models: "RTX 40, L4, L40"}
+  - {capability: 90, models: "H100, H200"}
+  - {capability: 100, models: B200}
+  - {capability: 103, models: B300}
+  - {capability: 107, models: Rubin}
+  - {capability: 120, models: "RTX 50, RTX PRO"}
+  - {capability: 121, models: DGX Spark}
 
 # Each row covers every minor release from `first` to `last`. min_arch is for its oldest CUDA.
 cudnn:
@@ -103,26 +103,8 @@ cudnn:
   - {first: 9.11, last: 9.11, cuda: [12], min_arch: 75}
   - {first: 9.12, last: 9.28, cuda: [12, 13], min_arch: 75}
 
-# The newest release of each series, and the highest GLIBCXX_ that its libstdc++ has.
-gcc:
-  - {version: 4.4, glibcxx: 3.4.13}
-  - {version: 4.5, glibcxx: 3.4.14}
-  - {version: 4.6, glibcxx: 3.4.16}
-  - {version: 4.7, glibcxx: 3.4.17}
-  - {version: 4.8, glibcxx: 3.4.19}
-  - {version: 4.9, glibcxx: 3.4.20}
-  - {version: 5.5, glibcxx: 3.4.21}
-  - {version: 6.5, glibcxx: 3.4.22}
-  - {version: 7.5, glibcxx: 3.4.24}
-  - {version: 8.5, glibcxx: 3.4.25}
-  - {version: 9.5, glibcxx: 3.4.28}
-  - {version: 10.5, glibcxx: 3.4.28}
-  - {version: 11.5, glibcxx: 3.4.29}
-  - {version: 12.5, glibcxx: 3.4.30}
-  - {version: 13.4, glibcxx: 3.4.32}
-  - {version: 14.4, glibcxx: 3.4.33}
-  - {version: 15.3, glibcxx: 3.4.34}
-  - {version: 16.2, glibcxx: 3.4.36}
+# The newest release of each series.
+gcc: [4.4, 4.5, 4.6, 4.7, 4.8, 4.9, 5.5, 6.5, 7.5, 8.5, 9.5, 10.5, 11.5, 12.5, 13.4, 14.4, 15.3, 16.2]
 
 python: [2.7, 3.5, 3.6, 3.7, 3.8, 3.9, 3.10, 3.11, 3.12, 3.13, 3.14]
 

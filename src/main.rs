@@ -1,3 +1,3 @@
 fn main() {
-    cuda_matrix::cli::main()
+    cuda_matrix::main()
 }

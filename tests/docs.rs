@@ -5,10 +5,7 @@ mod support;
 use std::{fs, path::PathBuf};
 
 use clap::{CommandFactory, Parser};
-use cuda_matrix::{
-    cli::args::Cli,
-    config::{self, Matrix},
-};
+use cuda_matrix::internals::{self, Cli, Matrix};
 use itertools::Itertools;
 use regex::Regex;
 use support::repository;
@@ -57,7 +54,7 @@ fn the_command_reference_is_the_programs_own_help() {
 
 #[test]
 fn every_key_and_variable_is_documented() {
-    let schema = config::json_schema();
+    let schema = internals::json_schema();
     let keys = |schema: &serde_json::Value| {
         schema["properties"].as_object().unwrap().keys().cloned().collect_vec()
     };

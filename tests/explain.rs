@@ -1,12 +1,13 @@
 //! `tests/fixtures/explain/<cause>/` holds logs with that cause, and `none/` ordinary failures.
-//! A `real-` log came from running the tools, with its paths shortened. A `written-` log is made up.
+//! A `real-` log came from running the tools, with its paths shortened. A `written-` log is made
+//! up.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
-use cuda_matrix::explain::{Finding, advice, causes, explain, is_machine_fault};
+use cuda_matrix::internals::{Finding, advice, causes, explain, is_machine_fault};
 use proptest::prelude::*;
 
 const FAULT: &str = "nvcc fatal   : Unsupported gpu architecture 'compute_35'";

@@ -3,13 +3,9 @@
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
-use cuda_matrix::base::version::Version;
-use cuda_matrix::{
-    inspect::{describe, inspect_bytes, inspect_file, predict, runs_on_gpu},
-    model::{
-        file_report::{CxxAbi, FileReport, Kind},
-        runs_on::Way,
-    },
+use cuda_matrix::internals::Version;
+use cuda_matrix::internals::{
+    CxxAbi, FileReport, Kind, Way, describe, inspect_bytes, inspect_file, predict, runs_on_gpu,
 };
 use itertools::Itertools;
 use proptest::prelude::*;
@@ -59,12 +55,20 @@ const FIXTURES: &[(&str, Kind, &str)] = &[
     ("cuda12.ptx", Kind::Ptx, "|compute_80|8.5|12.6"),
     ("cuda13-90a.cubin", Kind::Cubin, "sm_90a|||13.2"),
     ("cuda13-100f.cubin", Kind::Cubin, "sm_100f|||13.2"),
-    ("cuda13-zstd.fatbin", Kind::Fatbin, "sm_75 sm_90a sm_100f sm_120|compute_75 compute_100f|9.2|13.2"),
+    (
+        "cuda13-zstd.fatbin",
+        Kind::Fatbin,
+        "sm_75 sm_90a sm_100f sm_120|compute_75 compute_100f|9.2|13.2",
+    ),
     ("demo.whl", Kind::Wheel, "sm_80 sm_90 sm_100f|compute_90|8.5|12.6 13.2"),
     ("device-only.o", Kind::Object, "|||"),
     ("device-only.ptx", Kind::Ptx, "|||"),
     ("libdecoys.so", Kind::SharedLibrary, "|||"),
-    ("libembedded.so", Kind::SharedLibrary, "sm_35 sm_86 sm_90a|compute_80 compute_86|7.8 8.5|11.8 12.6 13.2"),
+    (
+        "libembedded.so",
+        Kind::SharedLibrary,
+        "sm_35 sm_86 sm_90a|compute_80 compute_86|7.8 8.5|11.8 12.6 13.2",
+    ),
     ("libkernel.so", Kind::SharedLibrary, "sm_80 sm_90|compute_90|8.5|12.6"),
     ("libmixed.a", Kind::StaticLibrary, "sm_70|compute_70|7.8|11.8"),
     ("lto.o", Kind::Object, "|||"),
@@ -237,7 +241,10 @@ proptest! {
     #[test]
     fn damage_gives_an_error_that_names_the_file_or_a_consistent_report(
         (name, ..) in select(FIXTURES),
-        edits in prop::collection::vec((any::<Index>(), prop_oneof![Just(0), Just(255), any::<u8>()], 1..9_usize), 1..12),
+        edits in prop::collection::vec(
+            (any::<Index>(), prop_oneof![Just(0), Just(255), any::<u8>()], 1..9_usize),
+            1..12,
+        ),
         cut in prop::option::weighted(0.1, any::<Index>()),
     ) {
         let mut bytes = fixture(name);

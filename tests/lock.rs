@@ -8,15 +8,20 @@ const FORMAT_1: &str = r#"{
   "version": 1,
   "parts": {
     "binutils (glibc 2.28)": {"source": "conda-forge", "version": "2.46.1", "archives": [
-      {"url": "https://conda.example/linux-64/binutils-2.46.1-0.conda", "sha256": "HASH", "size": 1}]},
+      {"url": "https://conda.example/linux-64/binutils-2.46.1-0.conda",
+       "sha256": "HASH", "size": 1}]},
     "cuda 11.8 (glibc 2.28)": {"source": "nvidia", "version": "11.8.0", "archives": [
-      {"url": "https://nvidia.example/cuda/redist/cuda_nvcc-archive.tar.xz", "sha256": "HASH", "size": 1}]},
+      {"url": "https://nvidia.example/cuda/redist/cuda_nvcc-archive.tar.xz",
+       "sha256": "HASH", "size": 1}]},
     "gcc 9 (glibc 2.28)": {"source": "conda-forge", "version": "9.5.0", "archives": [
-      {"url": "https://conda.example/linux-64/gxx-9.5.0-0.conda", "sha256": "HASH", "size": 1}]},
+      {"url": "https://conda.example/linux-64/gxx-9.5.0-0.conda",
+       "sha256": "HASH", "size": 1}]},
     "micromamba 2 (glibc 2.17)": {"source": "conda-forge", "version": "2.9.0", "archives": [
-      {"url": "https://conda.example/linux-64/micromamba-2.9.0-0.tar.bz2", "sha256": "HASH", "size": 1}]},
+      {"url": "https://conda.example/linux-64/micromamba-2.9.0-0.tar.bz2",
+       "sha256": "HASH", "size": 1}]},
     "os debian12": {"source": "debian", "version": "bookworm", "archives": [
-      {"url": "https://debian.example/pool/main/b/bash_5.2_amd64.deb", "sha256": "HASH", "size": 1}]},
+      {"url": "https://debian.example/pool/main/b/bash_5.2_amd64.deb",
+       "sha256": "HASH", "size": 1}]},
     "os rocky9": {"source": "image", "image": "registry.example/rocky:9@sha256:HASH"}
   }
 }"#;

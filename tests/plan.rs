@@ -4,10 +4,7 @@ mod support;
 
 use std::{collections::HashSet, path::Path};
 
-use cuda_matrix::{
-    config::Matrix,
-    plan::{self, Cell, Cover, Selection, Shard},
-};
+use cuda_matrix::internals::{self, Cell, Cover, Matrix, Selection, Shard};
 use itertools::Itertools;
 use proptest::{prelude::*, sample::subsequence, test_runner::RngSeed};
 use serde_json::json;
@@ -18,7 +15,7 @@ fn parse(yaml: &str) -> anyhow::Result<Matrix> {
 }
 
 fn cells(yaml: &str) -> Vec<Cell> {
-    plan::cells(&parse(yaml).unwrap())
+    internals::plan_cells(&parse(yaml).unwrap())
 }
 
 fn ids(cells: &[Cell]) -> String {
@@ -97,7 +94,8 @@ fn overrides_add_to_lists_and_replace_the_rest() {
     );
     assert_eq!(settings("cuda12.6-gcc12-py3.10-debian11-mpi_off").packages, ["cmake"]);
 
-    let yaml = "pip: ['torch==${MATRIX_TORCH}', numpy]\npip_index: https://wheels.example/cu${MATRIX_CUDA/./}
+    let yaml = "pip: ['torch==${MATRIX_TORCH}', numpy]
+pip_index: https://wheels.example/cu${MATRIX_CUDA/./}
 matrix: {cuda: 12.4, python: 3.12, torch: 2.10}\noverrides: {when: {torch: '>=2.9'}, pip: numpy<2}";
     let torch = cells(yaml)[0].settings();
     assert_eq!(torch.pip, ["numpy<2", "torch==2.10"]);
@@ -151,7 +149,8 @@ fn files_as_people_type_them_give_the_same_plan() {
         std::fs::write(project.path("matrix.yaml"), bytes).unwrap();
         project.cells("plan", 0)
     };
-    let clean = "archs: ['80']\nmatrix:\n  cuda: ['12.0']\n  python: ['3.10']\n  os: [ubuntu22.04, debian12]\n  mpi: ['off', 'on']\n";
+    let clean = "archs: ['80']\nmatrix:\n  cuda: ['12.0']\n  python: ['3.10']\n  os: \
+                 [ubuntu22.04, debian12]\n  mpi: ['off', 'on']\n";
     let expected = plan(clean.as_bytes());
     assert_eq!(
         expected[0]["axes"],
@@ -165,7 +164,9 @@ fn files_as_people_type_them_give_the_same_plan() {
         clean.replace("'3.10'", "3.10, py3.10, '3.10'").replace("'12.0'", "CUDA 12.0, v12.0"),
         format!("\u{feff}# é\n{}", clean.replace('\'', "").replace('\n', "\r\n")),
         format!("---\n{clean}...\n"),
-        "x-base: &base\n  cuda: 11.8\n  python: &p 3.10\narchs: 80\nmatrix:\n  <<: *base\n  cuda: 12.0\n  python: [*p]\n  os: [jammy, bookworm]\n  mpi: [off, on]".to_owned(),
+        "x-base: &base\n  cuda: 11.8\n  python: &p 3.10\narchs: 80\nmatrix:\n  <<: *base\n  cuda: \
+         12.0\n  python: [*p]\n  os: [jammy, bookworm]\n  mpi: [off, on]"
+            .to_owned(),
     ];
     variants.extend(
         ["ubuntu:22.04", "Ubuntu 22.04", "ubuntu-22.04", "ubuntu2204", "Ubuntu 22.04 LTS"]
@@ -276,11 +277,13 @@ fn rules_say_why_and_name_the_nearest_that_works() {
     for (yaml, expected) in [
         (
             "matrix: {cuda: 11.8, gcc: 13}",
-            "CUDA 11.8 accepts GCC up to 11, not 13. Nearest that works: CUDA 11.8, GCC 11, Debian 12",
+            "CUDA 11.8 accepts GCC up to 11, not 13. Nearest that works: CUDA 11.8, GCC 11, \
+             Debian 12",
         ),
         (
             "matrix: {cuda: 13.0, cudnn: 8}",
-            "cuDNN 8 has no build for CUDA 13.0. Nearest that works: CUDA 13.0, cuDNN 9.12, GCC 15, Debian 12",
+            "cuDNN 8 has no build for CUDA 13.0. Nearest that works: CUDA 13.0, cuDNN 9.12, GCC \
+             15, Debian 12",
         ),
         ("matrix: {cuda: 12.8, os: debian13}", "Nearest that works: CUDA 13.0, GCC 14, Debian 13"),
         (
@@ -298,17 +301,20 @@ fn rules_say_why_and_name_the_nearest_that_works() {
         ("matrix: {cuda: 14.0, gcc: 17}", "the rules do not know CUDA 14.0, so it is tried"),
         (
             "matrix: {cuda: 7.5, os: ubuntu16.04}",
-            "'memcpy' was not declared in this scope\". Pass -D_FORCE_INLINES to nvcc, or use CUDA 8.0",
+            "'memcpy' was not declared in this scope\". Pass -D_FORCE_INLINES to nvcc, or use \
+             CUDA 8.0",
         ),
         (
-            "matrix: {cuda: 12.4, mpi: on}\nrules: {when: {mpi: on, cuda: '<12.5'}, reason: no MPI}",
+            "matrix: {cuda: 12.4, mpi: on}\nrules: {when: {mpi: on, cuda: '<12.5'}, reason: no \
+             MPI}",
             "no MPI. Nearest that works: CUDA 12.5",
         ),
     ] {
         assert!(verdict(yaml).contains(expected), "{yaml}: {}", verdict(yaml));
     }
     let lifted = &cells(
-        "matrix: {cuda: 11.8, gcc: [12, 13]}\nrules: {id: gcc-too-new, when: {gcc: 12}, verdict: supported}",
+        "matrix: {cuda: 11.8, gcc: [12, 13]}\nrules: {id: gcc-too-new, when: {gcc: 12}, verdict: \
+         supported}",
     );
     assert_eq!(
         lifted.iter().map(|cell| (cell.is_supported(), cell.verdict.gcc_is_too_new)).collect_vec(),
@@ -339,8 +345,10 @@ fn github_rows_are_whole_and_quoted() {
     assert_eq!(
         project.run("plan --format github").success().json(),
         json!({"include": [
-            {"id": "cuda12.0-gcc12-py3.10-debian12", "cuda": "12.0", "gcc": "12", "python": "3.10", "os": "debian12"},
-            {"id": "cuda13.0-gcc15-debian12", "cuda": "13.0", "gcc": "15", "python": "none", "os": "debian12"},
+            {"id": "cuda12.0-gcc12-py3.10-debian12",
+             "cuda": "12.0", "gcc": "12", "python": "3.10", "os": "debian12"},
+            {"id": "cuda13.0-gcc15-debian12",
+             "cuda": "13.0", "gcc": "15", "python": "none", "os": "debian12"},
         ]})
     );
 }
@@ -357,7 +365,8 @@ fn pairs(cells: &[Cell]) -> HashSet<(&str, &str)> {
 
 #[test]
 fn the_cover_of_a_large_matrix_is_near_the_least_possible() {
-    let yaml = "matrix: {cuda: [11.2, 11.8, 12.0, 12.4, 12.6, 12.8, 12.9, 13.0, 13.2], gcc: 9..15, python: 3.9..3.13, os: [debian11, debian12, debian13]}";
+    let yaml = "matrix: {cuda: [11.2, 11.8, 12.0, 12.4, 12.6, 12.8, 12.9, 13.0, 13.2], gcc: \
+                9..15, python: 3.9..3.13, os: [debian11, debian12, debian13]}";
     let cover = || select(yaml, Selection { cover: Some(Cover::Pairs), ..Selection::default() });
     let (all, chosen) = (cells(yaml), cover());
     assert_eq!(pairs(&chosen), pairs(&all));
@@ -388,22 +397,31 @@ fn any_matrix() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn a_cover_misses_no_pair_and_holds_no_unsupported_cell(yaml in any_matrix()) {
-        let (all, cover) = (cells(&yaml), select(&yaml, Selection { cover: Some(Cover::Pairs), ..Selection::default() }));
+        let asked = Selection { cover: Some(Cover::Pairs), ..Selection::default() };
+        let (all, cover) = (cells(&yaml), select(&yaml, asked));
         prop_assert!(cover.iter().all(Cell::is_supported));
         prop_assert_eq!(pairs(&cover), pairs(&all));
     }
 
     #[test]
     fn shards_are_disjoint_complete_and_even(yaml in any_matrix(), count in 1..9usize) {
-        let shards = (1..=count).map(|number| select(&yaml, Selection { shard: Some(Shard { number, count }), ..Selection::default() })).collect_vec();
-        let sorted = |cells: Vec<Cell>| cells.into_iter().map(|cell| cell.id).sorted().collect_vec();
+        let nth = |number| Selection { shard: Some(Shard { number, count }), ..Default::default() };
+        let shards = (1..=count).map(|number| select(&yaml, nth(number))).collect_vec();
+        let sorted = |all: Vec<Cell>| all.into_iter().map(|cell| cell.id).sorted().collect_vec();
         prop_assert_eq!(sorted(shards.concat()), sorted(cells(&yaml)));
-        for size in [<[Cell]>::len, |shard: &[Cell]| shard.iter().filter(|cell| cell.is_supported()).count()] {
-            let (least, most) = shards.iter().map(|shard| size(shard)).minmax().into_option().unwrap();
+        let supported = |shard: &[Cell]| shard.iter().filter(|cell| cell.is_supported()).count();
+        for size in [<[Cell]>::len, supported] {
+            let sizes = shards.iter().map(|shard| size(shard));
+            let (least, most) = sizes.minmax().into_option().unwrap();
             prop_assert!(most - least <= 1);
         }
     }

@@ -12,10 +12,7 @@ mod history;
 #[path = "report/merge.rs"]
 mod merge;
 
-use cuda_matrix::{
-    model::results::Results,
-    report::{Format, render},
-};
+use cuda_matrix::internals::{Format, Results, render};
 use proptest::test_runner::{Config, RngSeed};
 
 fn text(results: &Results, baseline: Option<&Results>) -> String {

@@ -5,10 +5,7 @@ mod browser;
 #[path = "fixtures/report/sweeps.rs"]
 mod sweeps;
 
-use cuda_matrix::{
-    model::results::Results,
-    report::{Format, render},
-};
+use cuda_matrix::internals::{Format, Results, render};
 use serde_json::{Value, json};
 
 fn page(results: &Results) -> String {
@@ -27,8 +24,8 @@ fn assert_holds(text: &Value, parts: &[&str]) {
 
 #[test]
 fn opens_with_the_verdict_and_a_grid_that_needs_no_colour() {
-    let script =
-        "return [texts('h1'), texts('#blame .lead'), texts('thead th'), texts('.square > span'),
+    let script = "return [texts('h1'), texts('#blame .lead'), texts('thead th'), texts('.square > \
+                  span'),
         performance.getEntriesByType('resource').length]";
     let expected = json!([
         ["✗1 of 6 cells failed"],
@@ -43,8 +40,10 @@ fn opens_with_the_verdict_and_a_grid_that_needs_no_colour() {
 #[test]
 fn a_square_opens_all_that_is_known_of_its_cell() {
     let script = "
-        const open = status => { panel.close(); activate(one('.square.' + status)); return one('dialog[open]').textContent };
-        return { passed: open('passed'), built: open('built'), failed: open('failed'), marked: texts('mark'), hash: location.hash }";
+        const open = status => { panel.close(); activate(one('.square.' + status)); return \
+                  one('dialog[open]').textContent };
+        return { passed: open('passed'), built: open('built'), failed: open('failed'), marked: \
+                  texts('mark'), hash: location.hash }";
     let seen = drive(&sweeps::small(), "", script);
     assert_holds(
         &seen["passed"],
@@ -118,29 +117,36 @@ fn works_by_keyboard() {
     let script = "
         const at = () => document.activeElement.ariaLabel.split('-debian')[0];
         one('.square[tabindex=\"0\"]').focus();
-        const path = ['ArrowRight', 'ArrowRight', 'ArrowDown', 'ArrowLeft', 'Home', 'ArrowUp', 'End'].map(key => (press(key), at()));
+        const path = ['ArrowRight', 'ArrowRight', 'ArrowDown', 'ArrowLeft', 'Home', 'ArrowUp', \
+                  'End'].map(key => (press(key), at()));
         document.activeElement.click();
         const inside = document.activeElement.id;
         activate(one('#panel header button'));
-        return [path.join(' '), inside, at(), all('.square').filter(square => square.tabIndex === 0).length]";
-    let path = "cuda13.0-gcc9 cuda13.0-gcc9 cuda13.0-gcc12 cuda12.6-gcc12 cuda11.8-gcc12 cuda11.8-gcc9 cuda13.0-gcc9";
+        return [path.join(' '), inside, at(), all('.square').filter(square => square.tabIndex === \
+                  0).length]";
+    let path = "cuda13.0-gcc9 cuda13.0-gcc9 cuda13.0-gcc12 cuda12.6-gcc12 cuda11.8-gcc12 \
+                cuda11.8-gcc9 cuda13.0-gcc9";
     assert_eq!(drive(&results, "", script), json!([path, "panel-title", "cuda13.0-gcc9", 1]));
 }
 
 #[test]
 fn fits_a_phone_and_is_legible_in_light_and_dark() {
     let script = "
-        const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(part => ((part / 255 + .055) / 1.055) ** 2.4)
+        const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(part => ((part / 255 + \
+                  .055) / 1.055) ** 2.4)
             .reduce((sum, part, at) => sum + part * [.2126, .7152, .0722][at], .05);
         const contrast = element => {
             const { color, backgroundColor } = getComputedStyle(element);
-            return Math.max(light(color) / light(backgroundColor), light(backgroundColor) / light(color));
+            return Math.max(light(color) / light(backgroundColor), light(backgroundColor) / \
+                  light(color));
         };
         activate(one('#blame a'));
         return {
             dark: light(getComputedStyle(document.body).backgroundColor) < .5,
-            faint: all('.square').filter(square => contrast(square) < 4.5).map(square => square.className),
-            overflows: [document.documentElement, panel].some(box => box.scrollWidth > box.clientWidth),
+            faint: all('.square').filter(square => contrast(square) < 4.5).map(square => \
+                  square.className),
+            overflows: [document.documentElement, panel].some(box => box.scrollWidth > \
+                  box.clientWidth),
         }";
     let page = page(&sweeps::medium());
     for (scheme, dark) in [(1, false), (0, true)] {
@@ -180,7 +186,8 @@ fn a_single_cell_and_a_single_axis_have_a_grid() {
 fn markup_stays_text() {
     let script = "
         activate(one('#problems a'));
-        return [all('img').length, document.title === 'owned', one('dialog[open] .log').textContent, texts('tbody th')[0]]";
+        return [all('img').length, document.title === 'owned', one('dialog[open] \
+                  .log').textContent, texts('tbody th')[0]]";
     let seen = drive(&sweeps::hostile(), "", script);
     assert_eq!((&seen[0], &seen[1]), (&json!(0), &json!(false)));
     for text in [&seen[2], &seen[3]] {

@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path, process::Command};
 
-use cuda_matrix::parts::store::clean::size_of;
+use cuda_matrix::internals::size_of;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -42,11 +42,14 @@ fn docker_bytes() -> u64 {
     size_of(Path::new(docker("info --format '{{.DockerRootDir}}'").trim()))
 }
 
-/// The compile, for tools that lie below `cuda`, `gcc` and `cudnn`. It uses the OS's libc, as a cell does.
+/// The compile, for tools that lie below `cuda`, `gcc` and `cudnn`. It uses the OS's libc, as a
+/// cell does.
 fn compile(shape: &Shape, cuda: &str, gcc: &str, cudnn: &str, output: &str) -> String {
-    let libc = "-Xcompiler --sysroot=/,-idirafter,/usr/include/x86_64-linux-gnu,-B/usr/lib/x86_64-linux-gnu";
+    let libc = "-Xcompiler \
+                --sysroot=/,-idirafter,/usr/include/x86_64-linux-gnu,-B/usr/lib/x86_64-linux-gnu";
     format!(
-        "{cuda}/bin/nvcc -ccbin {gcc}/bin/x86_64-conda-linux-gnu-g++ {libc} -L{cudnn}/lib {} main.cu -o {output}",
+        "{cuda}/bin/nvcc -ccbin {gcc}/bin/x86_64-conda-linux-gnu-g++ {libc} -L{cudnn}/lib {} \
+         main.cu -o {output}",
         shape.flags
     )
 }
@@ -73,8 +76,9 @@ fn write_bake_files(folder: &Path, cells: &[Value], roots: &[(String, String)]) 
             String::new()
         };
         dockerfile += &format!(
-            "FROM {} AS {name}\nRUN --mount=type=bind,target=/tools MAMBA_SSL_VERIFY=/tools/ca.crt /tools/micromamba create -qy -r /tmp/mamba -p /opt/{axis} \
-             -c conda-forge {package}={} {pin} && rm -rf /tmp/mamba\n",
+            "FROM {} AS {name}\nRUN --mount=type=bind,target=/tools \
+             MAMBA_SSL_VERIFY=/tools/ca.crt /tools/micromamba create -qy -r /tmp/mamba -p \
+             /opt/{axis} -c conda-forge {package}={} {pin} && rm -rf /tmp/mamba\n",
             roots[0].1,
             cell["axes"][axis].as_str().unwrap(),
         );
@@ -90,7 +94,8 @@ fn write_bake_files(folder: &Path, cells: &[Value], roots: &[(String, String)]) 
         {
             dockerfile += &format!("COPY --from={stage} /opt/{axis} /opt/{axis}\n");
         }
-        targets.insert(format!("cell{number}"), json!({"target": format!("cell{number}"), "tags": [format!("matrix-baseline:{number}")], "network": "host"}));
+        let (cell, tag) = (format!("cell{number}"), format!("matrix-baseline:{number}"));
+        targets.insert(cell.clone(), json!({"target": cell, "tags": [tag], "network": "host"}));
     }
     fs::write(folder.join("Dockerfile"), dockerfile).unwrap();
     let bake =
@@ -98,7 +103,7 @@ fn write_bake_files(folder: &Path, cells: &[Value], roots: &[(String, String)]) 
     fs::write(folder.join("docker-bake.json"), bake.to_string()).unwrap();
     fs::copy(conda_tool("micromamba", "2").join("bin/micromamba"), folder.join("micromamba"))
         .unwrap();
-    fs::copy(cuda_matrix::base::machine::ca_bundle().unwrap(), folder.join("ca.crt")).unwrap();
+    fs::copy(cuda_matrix::internals::ca_bundle().unwrap(), folder.join("ca.crt")).unwrap();
 }
 
 /// Leaves only the OS roots and Apptainer in the store, and nothing of the toolchains in the lock.
@@ -123,8 +128,8 @@ fn keep_only_roots(project: &Project, store: &Path) {
     unused
         .map(|archive| archive.path())
         .chain(["builds", "indexes"].map(|name| store.join(name)))
-        .for_each(|path| cuda_matrix::base::files::remove(&path).unwrap());
-    let mut lock = cuda_matrix::parts::lock::Lock::load(&project.path("matrix.lock")).unwrap();
+        .for_each(|path| cuda_matrix::internals::remove(&path).unwrap());
+    let mut lock = cuda_matrix::internals::Lock::load(&project.path("matrix.lock")).unwrap();
     lock.parts.retain(|request, _| request.role.name() == "os");
     lock.save(&project.path("matrix.lock")).unwrap();
 }

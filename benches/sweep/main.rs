@@ -46,7 +46,8 @@ fn median(mut measure: impl FnMut() -> f64) -> f64 {
 
 fn show(what: &str, ours: f64, theirs: f64, unit: &str) {
     println!(
-        "  {what:44} matrix {ours:7.2} {unit:2}  baseline {theirs:7.2} {unit:2}  baseline/matrix {:6.2}  matrix/baseline {:5.2}",
+        "  {what:44} matrix {ours:7.2} {unit:2}  baseline {theirs:7.2} {unit:2}  baseline/matrix \
+         {:6.2}  matrix/baseline {:5.2}",
         theirs / ours,
         ours / theirs
     );
@@ -56,7 +57,7 @@ fn show(what: &str, ours: f64, theirs: f64, unit: &str) {
 fn in_parallel<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
     let next = std::sync::atomic::AtomicUsize::new(0);
     std::thread::scope(|scope| {
-        for _ in 0..cuda_matrix::base::machine::cores() {
+        for _ in 0..cuda_matrix::internals::cores() {
             scope.spawn(|| {
                 std::iter::from_fn(|| {
                     items.get(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed))

@@ -7,10 +7,7 @@ use std::{
     time::Duration,
 };
 
-use cuda_matrix::{
-    model::pins::Source,
-    parts::{lock::Lock, store::clean::size_of},
-};
+use cuda_matrix::internals::{Lock, Source, size_of};
 use itertools::Itertools;
 
 use crate::{
@@ -35,7 +32,9 @@ pub fn kernel_edit() {
     );
     let (ours, clean) = (timed(|| project.run("build").success()), in_each_cell("./build.sh"));
     show(&format!("{} cells after editing a kernel", ids.len()), ours, clean, "s");
-    let nvcc = "; nvcc -DBLOCK_THREADS=256 -DTILE=16 -DWARP_THREADS=32 --fatbin cuda/kernels.cu $(for arch in ${CUDAARCHS//;/ }; do echo -gencode arch=compute_$arch,code=sm_$arch; done)";
+    let nvcc = "; nvcc -DBLOCK_THREADS=256 -DTILE=16 -DWARP_THREADS=32 --fatbin cuda/kernels.cu \
+                $(for arch in ${CUDAARCHS//;/ }; do echo -gencode \
+                arch=compute_$arch,code=sm_$arch; done)";
     show("its floor: nvcc on the edited file alone", in_each_cell(nvcc), clean, "s");
 }
 
@@ -61,7 +60,8 @@ pub fn first_build() {
                     micromamba.display()
                 );
                 format!(
-                    "mkdir {number}.in\n{fetch}(echo @EXPLICIT; printf 'file://%s\\n' $PWD/{number}.in/*) >list; {create}\n"
+                    "mkdir {number}.in\n{fetch}(echo @EXPLICIT; printf 'file://%s\\n' \
+                     $PWD/{number}.in/*) >list; {create}\n"
                 )
             }
         };
@@ -122,7 +122,7 @@ pub fn big_project() {
     });
     let copy = project.outer.path().join("copy");
     let plain = median(|| {
-        cuda_matrix::base::files::remove(&copy).unwrap();
+        cuda_matrix::internals::remove(&copy).unwrap();
         timed(|| run(Command::new("cp").arg("-a").arg(project.path("data")).arg(&copy)).success())
     });
     show("500 MB in 50,000 files into 24 cells", large - small, plain, "s");
@@ -132,7 +132,7 @@ pub fn big_project() {
         peak = size_of(&work).max(peak)
     });
     show(
-        &format!("disk for {} jobs", cuda_matrix::base::machine::cores()),
+        &format!("disk for {} jobs", cuda_matrix::internals::cores()),
         peak as f64 / 1e9,
         size_of(&copy) as f64 / 1e9,
         "GB",
@@ -140,7 +140,8 @@ pub fn big_project() {
 }
 
 pub fn memory() {
-    let build = "case $MATRIX_N in *00) yes $(seq 50) | head -c 100M || true; exit 1 ;; esac; printf '.version 8.0\\n.target sm_80\\n.entry k%s() {}\\n' $MATRIX_N >k.ptx";
+    let build = "case $MATRIX_N in *00) yes $(seq 50) | head -c 100M || true; exit 1 ;; esac; \
+                 printf '.version 8.0\\n.target sm_80\\n.entry k%s() {}\\n' $MATRIX_N >k.ptx";
     let project = Project::new(&format!(
         "build: |\n  {build}\nmatrix: {{cuda: 12.4, gcc: 11, n: [{}]}}",
         (1..=1000).join(", ")
@@ -159,11 +160,16 @@ pub fn commands() {
     project.run("lock").success();
     project.run("build cuda12.4-gcc11-debian12").success();
     let own = |count: usize| (0..count).join(", ");
-    let versions = "cuda: 11.0..12.9, gcc: 6..15, python: 3.10..3.14, os: [debian11, debian12, debian13, rocky8]";
+    let versions = "cuda: 11.0..12.9, gcc: 6..15, python: 3.10..3.14, os: [debian11, debian12, \
+                    debian13, rocky8]";
     project.write("100k.yaml", &format!("matrix: {{{versions}, a: [{}]}}", own(28)));
     project
         .write("1m.yaml", &format!("matrix: {{{versions}, a: [{}], b: [{}]}}", own(28), own(10)));
-    project.write("ruled.yaml", "archs: [70, 90]\nmatrix: {cuda: '>=7', gcc: '>=4', cudnn: '>=8.0', os: [debian11, debian13, rocky8, arch, centos7]}");
+    project.write(
+        "ruled.yaml",
+        "archs: [70, 90]\nmatrix: {cuda: '>=7', gcc: '>=4', cudnn: '>=8.0', os: [debian11, \
+         debian13, rocky8, arch, centos7]}",
+    );
     let binary = env!("CARGO_BIN_EXE_matrix");
     for line in [
         "plan",

@@ -13,10 +13,10 @@ use walkdir::WalkDir;
 use super::hash;
 
 /// Starts the name of a file that is still being written.
-pub const UNFINISHED: &str = ".matrix-unfinished-";
+pub(crate) const UNFINISHED: &str = ".matrix-unfinished-";
 
 /// Readers see the old file or the new one, never a part.
-pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+pub(crate) fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         let path = std::path::absolute(path)?;
         let folder = path.parent().context("it is in no folder")?;
@@ -33,11 +33,11 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// For what a cell wrote: nothing, if it is a link, a pipe or not there.
-pub fn read_plain(path: &Path) -> Option<Vec<u8>> {
+pub(crate) fn read_plain(path: &Path) -> Option<Vec<u8>> {
     path.symlink_metadata().ok().filter(|file| file.is_file()).and_then(|_| fs_err::read(path).ok())
 }
 
-pub fn write_program(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+pub(crate) fn write_program(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     create_parent(path)?;
     fs_err::write(path, bytes)?;
     Ok(fs_err::set_permissions(path, Permissions::from_mode(0o755))?)
@@ -58,7 +58,7 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 /// Lets the owner into every folder of a tree, and read every file.
-pub fn open_up(path: &Path) -> Result<()> {
+pub(crate) fn open_up(path: &Path) -> Result<()> {
     let entry = fs_err::symlink_metadata(path)?;
     let (mode, needed) = (entry.permissions().mode(), if entry.is_dir() { 0o700 } else { 0o400 });
     if mode & needed != needed {
@@ -71,17 +71,17 @@ pub fn open_up(path: &Path) -> Result<()> {
 }
 
 /// An empty folder at `path`, whatever was there.
-pub fn fresh_folder(path: &Path) -> Result<()> {
+pub(crate) fn fresh_folder(path: &Path) -> Result<()> {
     remove(path)?;
     Ok(fs_err::create_dir_all(path)?)
 }
 
-pub fn create_parent(path: &Path) -> Result<()> {
+pub(crate) fn create_parent(path: &Path) -> Result<()> {
     Ok(path.parent().map_or(Ok(()), fs_err::create_dir_all)?)
 }
 
 /// Copies a file with its permissions and its time, which `make` goes by.
-pub fn copy(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
     let metadata = fs_err::metadata(from)?;
     reflink_copy::reflink_or_copy(from, to)
         .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
@@ -96,11 +96,11 @@ pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// The same with hard links where they can be made, so nothing may write to the files.
-pub fn link_tree(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn link_tree(from: &Path, to: &Path) -> Result<()> {
     lay_tree(from, to, link_or_copy)
 }
 
-pub fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
     std::fs::hard_link(from, to).or_else(|_| copy(from, to))
 }
 
@@ -128,14 +128,14 @@ fn lay_tree(from: &Path, to: &Path, put: fn(&Path, &Path) -> Result<()>) -> Resu
 }
 
 /// Runs file work off the threads that drive downloads and containers.
-pub async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     tokio::task::spawn_blocking(work).await?
 }
 
 /// `path` with its links resolved, as far as it exists.
-pub fn real_path(path: &Path) -> PathBuf {
+pub(crate) fn real_path(path: &Path) -> PathBuf {
     let resolved = |above: &Path| {
         Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?).components().collect())
     };
@@ -147,7 +147,7 @@ pub fn real_path(path: &Path) -> PathBuf {
 
 /// Follows the links in `path` as they would be followed if `root` were mounted at `mounted_at`.
 /// Both paths are relative to `root`. Nothing, if the way leads outside or goes round.
-pub fn resolve_within(root: &Path, mounted_at: &Path, path: &Path) -> Option<PathBuf> {
+pub(crate) fn resolve_within(root: &Path, mounted_at: &Path, path: &Path) -> Option<PathBuf> {
     const MOST_LINKS: usize = 40;
     let (mut resolved, mut rest) = (PathBuf::new(), path.to_owned());
     let mut links = 0..MOST_LINKS;
@@ -172,7 +172,7 @@ pub fn resolve_within(root: &Path, mounted_at: &Path, path: &Path) -> Option<Pat
 }
 
 /// Makes `to` equal to `from`. Files that already are stay untouched, and so do not count as made.
-pub fn sync_tree(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn sync_tree(from: &Path, to: &Path) -> Result<()> {
     open_up(from)?;
     fs_err::create_dir_all(to)?;
     sync_folder(from, to)
@@ -204,7 +204,7 @@ fn sync_folder(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// `path` without `.` and `..`, as seen from a root that nothing is above.
-pub fn within_root(path: &Path) -> PathBuf {
+pub(crate) fn within_root(path: &Path) -> PathBuf {
     let mut clean = PathBuf::new();
     for component in path.components() {
         match component {
@@ -216,7 +216,7 @@ pub fn within_root(path: &Path) -> PathBuf {
     clean
 }
 
-pub fn local_path(folder: &Path, typed: &str) -> PathBuf {
+pub(crate) fn local_path(folder: &Path, typed: &str) -> PathBuf {
     let home = typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
     home.unwrap_or_else(|| folder.join(typed))
 }

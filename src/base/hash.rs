@@ -21,7 +21,7 @@ use super::text;
 const BLOCK: u64 = 256 << 10;
 
 /// Blocks of zeros count only by their place, so the holes of a sparse file are never read.
-pub fn of_file(path: &Path) -> Result<String> {
+pub(crate) fn of_file(path: &Path) -> Result<String> {
     let file = fs_err::File::open(path)?.into_file();
     let size = file.metadata()?.len();
     let mut hasher = blake3::Hasher::new();
@@ -43,7 +43,7 @@ pub fn of_file(path: &Path) -> Result<String> {
 }
 
 /// Of the names, links, programs and contents below a folder.
-pub fn of_tree(folder: &Path) -> Result<String> {
+pub(crate) fn of_tree(folder: &Path) -> Result<String> {
     let entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
     let describe = |entry: walkdir::DirEntry| {
         let path = entry.path();
@@ -64,7 +64,7 @@ pub fn of_tree(folder: &Path) -> Result<String> {
 }
 
 /// As `sha256sum` prints it.
-pub fn sha256(path: &Path) -> Result<String> {
+pub(crate) fn sha256(path: &Path) -> Result<String> {
     // SAFETY: callers pass files in the store, to which nothing writes.
     let bytes = unsafe { Mmap::map(fs_err::File::open(path)?.file())? };
     Ok(hex::encode(sha2::Sha256::digest(&bytes)))

@@ -12,7 +12,7 @@ pub fn cores() -> usize {
 }
 
 /// Nothing, if it is unset or blank.
-pub fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
@@ -29,6 +29,6 @@ pub fn has_gpu() -> bool {
 }
 
 /// To the millisecond, as the results give times.
-pub fn seconds_since(start: Instant) -> f64 {
+pub(crate) fn seconds_since(start: Instant) -> f64 {
     (start.elapsed().as_secs_f64() * 1000.0).round() / 1000.0
 }

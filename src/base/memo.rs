@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 use super::exit;
 
 /// A failure is remembered too: twenty cells wait for one download, not for twenty.
-pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<Result<V>>>>>);
+pub(crate) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<Result<V>>>>>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
@@ -21,7 +21,7 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    pub fn get(
+    pub(crate) fn get(
         &self,
         key: K,
         make: impl Future<Output = Result<V>>,

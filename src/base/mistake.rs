@@ -7,12 +7,12 @@ pub struct Mistake {
     pub help: String,
 }
 
-pub fn mistake(message: impl Into<String>, help: impl Into<String>) -> Mistake {
+pub(crate) fn mistake(message: impl Into<String>, help: impl Into<String>) -> Mistake {
     Mistake { message: message.into(), help: help.into() }
 }
 
 /// The known word that `word` is probably a slip for.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let allowed = if word.len() > 5 { 2 } else { 1 };
     (known.into_iter())
         .map(|candidate| (strsim::damerau_levenshtein(word, candidate), candidate))
@@ -22,7 +22,7 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 }
 
 /// Help for a word that is not one of `known`.
-pub fn choices(word: &str, known: &[&str]) -> String {
+pub(crate) fn choices(word: &str, known: &[&str]) -> String {
     match nearest(word, known.iter().copied()) {
         Some(near) => format!("did you mean `{near}`? The choices are {}", known.join(", ")),
         None => format!("the choices are {}", known.join(", ")),

@@ -1,17 +1,17 @@
 //! What any program needs: files, processes, text, secrets, versions and exit codes.
 
-pub mod exit;
-pub mod file_lock;
-pub mod files;
-pub mod hash;
-pub mod machine;
-pub mod memo;
-pub mod mistake;
-pub mod process;
-pub mod progress;
-pub mod secret;
-pub mod stored_path;
-pub mod templates;
-pub mod text;
-pub mod verbose;
-pub mod version;
+pub(crate) mod exit;
+pub(crate) mod file_lock;
+pub(crate) mod files;
+pub(crate) mod hash;
+pub(crate) mod machine;
+pub(crate) mod memo;
+pub(crate) mod mistake;
+pub(crate) mod process;
+pub(crate) mod progress;
+pub(crate) mod secret;
+pub(crate) mod stored_path;
+pub(crate) mod templates;
+pub(crate) mod text;
+pub(crate) mod verbose;
+pub(crate) mod version;

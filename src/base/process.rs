@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{secret, verbose};
 
 /// The program's standard output. If it fails, the error holds the end of what it said.
-pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+pub(crate) fn output(command: &mut Command) -> Result<Vec<u8>> {
     verbose::command(command);
     let program = command.get_program().to_string_lossy().into_owned();
     let output =
@@ -20,12 +20,12 @@ pub fn output(command: &mut Command) -> Result<Vec<u8>> {
     Ok(output.stdout)
 }
 
-pub fn text(command: &mut Command) -> Result<String> {
+pub(crate) fn text(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output(command)?).trim_end().to_owned())
 }
 
 /// On one line, for a message.
-pub fn last_lines(said: &[u8]) -> String {
+pub(crate) fn last_lines(said: &[u8]) -> String {
     let said = secret::redact(said);
     String::from_utf8_lossy(&said)
         .lines()
@@ -36,6 +36,6 @@ pub fn last_lines(said: &[u8]) -> String {
 }
 
 /// The first line that it prints for `--version`.
-pub fn version_of(program: &str) -> Option<String> {
+pub(crate) fn version_of(program: &str) -> Option<String> {
     text(Command::new(program).arg("--version")).ok()?.lines().next().map(str::to_owned)
 }

@@ -15,7 +15,7 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(|| {
     })
 });
 
-pub fn say(line: impl AsRef<str>) {
+pub(crate) fn say(line: impl AsRef<str>) {
     use std::io::Write;
     let line = secret::redacted(line.as_ref());
     // A closed pipe must not end a sweep.
@@ -23,14 +23,14 @@ pub fn say(line: impl AsRef<str>) {
 }
 
 /// Shows that something is going on, until it is dropped.
-pub fn activity(what: String) -> ProgressBar {
+pub(crate) fn activity(what: String) -> ProgressBar {
     if BARS.is_hidden() {
         say(&what);
     }
     bar(ProgressBar::no_length(), "{spinner} {msg} {elapsed:.dim}", what)
 }
 
-pub fn download(what: String, bytes: u64) -> ProgressBar {
+pub(crate) fn download(what: String, bytes: u64) -> ProgressBar {
     bar(ProgressBar::new(bytes), "{spinner} {msg:24} {bar:24} {bytes}/{total_bytes}", what)
 }
 

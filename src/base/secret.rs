@@ -11,13 +11,13 @@ const HIDDEN: &str = "***";
 
 /// It has no `Display` and no `Serialize`, so it cannot reach a message or a file by accident.
 #[derive(Clone, PartialEq)]
-pub struct Secret(String);
+pub(crate) struct Secret(String);
 
 /// By the names of their variables.
-pub type Secrets = IndexMap<String, Secret>;
+pub(crate) type Secrets = IndexMap<String, Secret>;
 
 impl Secret {
-    pub fn reveal(&self) -> &str {
+    pub(crate) fn reveal(&self) -> &str {
         &self.0
     }
 }
@@ -29,23 +29,23 @@ impl fmt::Debug for Secret {
 }
 
 /// Those of these variables that this machine has.
-pub fn from_environment(names: impl IntoIterator<Item = impl AsRef<str>>) -> Secrets {
+pub(crate) fn from_environment(names: impl IntoIterator<Item = impl AsRef<str>>) -> Secrets {
     let read = |name: &str| Some((name.to_owned(), Secret(std::env::var(name).ok()?)));
     names.into_iter().filter_map(|name| read(name.as_ref())).collect()
 }
 
 /// A proxy's address often holds a login.
-pub fn proxies() -> Secrets {
+pub(crate) fn proxies() -> Secrets {
     const NAMES: [&str; 5] = ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"];
     from_environment(NAMES.iter().flat_map(|name| [name.to_string(), name.to_uppercase()]))
 }
 
-pub fn revealed(secrets: &Secrets) -> impl Iterator<Item = (String, String)> {
+pub(crate) fn revealed(secrets: &Secrets) -> impl Iterator<Item = (String, String)> {
     secrets.iter().map(|(name, value)| (name.clone(), value.reveal().to_owned()))
 }
 
 /// Hides the logins, tokens and signatures in any address.
-pub fn redact(text: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn redact(text: &[u8]) -> Cow<'_, [u8]> {
     static ADDRESS: LazyLock<bytes::Regex> = LazyLock::new(|| {
         let pattern = r#"(?i-u)((?:https?|socks[45]?[ah]?)://)([^/\s]+@)?([^\s"'<>,;)]*)"#;
         bytes::Regex::new(pattern).expect("a valid pattern")
@@ -61,7 +61,7 @@ pub fn redact(text: &[u8]) -> Cow<'_, [u8]> {
     })
 }
 
-pub fn redacted(text: &str) -> String {
+pub(crate) fn redacted(text: &str) -> String {
     String::from_utf8_lossy(&redact(text.as_bytes())).into_owned()
 }
 

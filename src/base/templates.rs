@@ -1,4 +1,5 @@
-//! The built-in templates, each of which a file in `matrix-templates/` beside matrix.yaml can replace.
+//! The built-in templates, each of which a file in `matrix-templates/` beside matrix.yaml can
+//! replace.
 
 use std::path::Path;
 
@@ -18,12 +19,12 @@ const OWN_FOLDER: &str = "matrix-templates";
 const BUILT_IN_PREFIX: &str = "builtin/";
 
 /// A built-in file as it is.
-pub fn built_in(name: &str) -> Option<&'static str> {
+pub(crate) fn built_in(name: &str) -> Option<&'static str> {
     BUILT_IN.get_file(name)?.contents_utf8()
 }
 
 /// `folder` is the one that matrix.yaml is in. Without it, only built-in templates are used.
-pub fn environment(folder: Option<&Path>) -> Environment<'static> {
+pub(crate) fn environment(folder: Option<&Path>) -> Environment<'static> {
     let own = folder.map(|folder| folder.join(OWN_FOLDER));
     let mut environment = Environment::new();
     environment.set_loader(move |name| {
@@ -44,7 +45,11 @@ pub fn environment(folder: Option<&Path>) -> Environment<'static> {
     environment
 }
 
-pub fn render(environment: &Environment, name: &str, context: impl Serialize) -> Result<String> {
+pub(crate) fn render(
+    environment: &Environment,
+    name: &str,
+    context: impl Serialize,
+) -> Result<String> {
     let rendered =
         environment.get_template(name).and_then(|template| template.render(Serde(context)));
     rendered.map_err(|error| bad_input!("the template {name} failed: {error:#}"))

@@ -6,12 +6,12 @@ use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 /// `1 cell`, `2 cells`.
-pub fn counted(count: usize, noun: &str) -> String {
+pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// On one line, and with nothing that a terminal or a CI log would take for a command.
-pub fn printable(text: &str) -> Cow<'_, str> {
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control)
         && !text.contains("##[")
         && !text.trim_start().starts_with("::")
@@ -29,12 +29,12 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// One word for a POSIX shell.
-pub fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).expect("only NUL cannot be quoted").into_owned()
 }
 
 /// Patterns as a shell reads them. One that matches a folder matches all that is in it.
-pub fn patterns(
+pub(crate) fn patterns(
     patterns: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
@@ -47,13 +47,13 @@ pub fn patterns(
 }
 
 /// A short, stable name for a value.
-pub fn digest(value: &impl serde::Serialize) -> String {
+pub(crate) fn digest(value: &impl serde::Serialize) -> String {
     let mut hasher = blake3::Hasher::new();
     serde_json::to_writer(&mut hasher, value).expect("keys are text");
     hasher.finalize().to_hex()[..24].to_owned()
 }
 
 /// Keys are compared without regard to case, and `-` is `_`.
-pub fn key_name(text: &str) -> String {
+pub(crate) fn key_name(text: &str) -> String {
     text.trim().to_lowercase().replace(['-', ' '], "_")
 }

@@ -22,7 +22,7 @@ impl std::io::Write for Terminal {
     }
 }
 
-pub fn turn_on() {
+pub(crate) fn turn_on() {
     let lines = tracing_subscriber::fmt::layer().with_writer(|| Terminal);
     tracing_subscriber::registry()
         .with(lines.without_time().with_level(false).with_target(false))
@@ -31,11 +31,12 @@ pub fn turn_on() {
 }
 
 /// Shows a command that is about to run.
-pub fn command(command: &std::process::Command) {
+pub(crate) fn command(command: &std::process::Command) {
     tracing::debug!("$ {}", as_typed(command));
 }
 
-/// For a shell. A variable that only hands on this machine's value is left out, as it may be secret.
+/// For a shell. A variable that only hands on this machine's value is left out, as it may be
+/// secret.
 fn as_typed(command: &std::process::Command) -> String {
     let word = |word: &OsStr| on_one_line(&secret::redacted(&word.to_string_lossy()));
     let (unset, set): (Vec<_>, Vec<_>) = command.get_envs().partition(|(_, value)| value.is_none());

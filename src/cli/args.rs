@@ -9,9 +9,8 @@ use crate::{engine::Choice, export::render::Target, parts::provider::Policy, pla
 /// Builds and tests GPU code across a matrix of CUDA, cuDNN, GCC, Python and OS versions
 #[derive(Debug, Parser)]
 #[command(name = "matrix", version, max_term_width = 110)]
-#[command(
-    after_help = "Exit codes: 0 all is well; 1 a cell failed; 2 a bad command or file, or nothing to run; 3 the answer is incomplete."
-)]
+#[command(after_help = "Exit codes: 0 all is well; 1 a cell failed; 2 a bad command or file, or \
+                        nothing to run; 3 the answer is incomplete.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -41,7 +40,7 @@ pub struct Common {
     pub policy: Policy,
 }
 
-pub const DEFAULT_FILE: &str = "matrix.yaml";
+pub(crate) const DEFAULT_FILE: &str = "matrix.yaml";
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Output {
@@ -180,7 +179,8 @@ pub struct TestArgs {
     #[arg(long)]
     pub allow_untested: bool,
     /// Test the cells of a bundle that `pack` wrote, with no network and no toolchain
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["set", "cover", "failed", "out", "image", "slurm"])]
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["set", "cover", "failed", "out", "image", "slurm"])]
     pub bundle: Option<PathBuf>,
 }
 

@@ -45,7 +45,7 @@ pub struct PackArgs {
     output: PathBuf,
 }
 
-pub async fn pack(common: &Common, args: PackArgs) -> Result<u8> {
+pub(crate) async fn pack(common: &Common, args: PackArgs) -> Result<u8> {
     let matrix = common.matrix()?;
     let whole = args.shipping.selection.whole(&matrix)?;
     if let Some(cell) =
@@ -75,7 +75,12 @@ pub async fn pack(common: &Common, args: PackArgs) -> Result<u8> {
         size = Some(fs_err::metadata(&output)?.len());
     }
     let packed = good.iter().map(|(cell, _)| &cell.id).collect_vec();
-    let said = json!({"bundle": size.map(|_| &args.output), "bytes": size, "packed": packed, "cells": builds.results.cells});
+    let said = json!({
+        "bundle": size.map(|_| &args.output),
+        "bytes": size,
+        "packed": packed,
+        "cells": builds.results.cells,
+    });
     common.print(said, || match size {
         Some(size) => format!(
             "packed {} in {}: {}\n",
@@ -118,7 +123,7 @@ async fn write(
     Ok(())
 }
 
-pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
+pub(crate) async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
     let path = args.bundle.as_deref().expect("--bundle leads here");
     let (selection, comparison) = (&args.run.selection, &args.run.comparison);
     let format = reporting::format(common, None)?;

@@ -27,7 +27,7 @@ use crate::{
     project::STATE_FOLDER,
 };
 
-pub async fn collect(common: &Common, comparison: &Comparison) -> Result<u8> {
+pub(crate) async fn collect(common: &Common, comparison: &Comparison) -> Result<u8> {
     let format = reporting::format(common, None)?;
     let baseline = comparison.named_baseline()?;
     let folder = common.folder();
@@ -42,7 +42,7 @@ pub async fn collect(common: &Common, comparison: &Comparison) -> Result<u8> {
 }
 
 /// If the results cannot be saved, the submission stays, for `collect` to try again.
-pub async fn wait_for(
+pub(crate) async fn wait_for(
     submission: Submission,
     history: &History,
     cancel: &CancellationToken,
@@ -55,7 +55,7 @@ pub async fn wait_for(
 }
 
 /// Succeeds only if the cell can go on to its next step.
-pub async fn task(folder: &Path, step: Step, number: usize) -> Result<u8> {
+pub(crate) async fn task(folder: &Path, step: Step, number: usize) -> Result<u8> {
     let submission = Submission::load(folder)?;
     let matrix = Matrix::load(&submission.matrix_file)?;
     let id = submission.tasks.get(number).context("there is no such task")?;

@@ -18,7 +18,7 @@ use crate::{
     model::results::Artifact,
 };
 
-pub fn explain(common: &Common, log: &Path) -> Result<u8> {
+pub(crate) fn explain(common: &Common, log: &Path) -> Result<u8> {
     common.wants_json()?;
     let finding = match log.to_str() {
         Some("-") => explain::explain(std::io::stdin().lock()),
@@ -37,15 +37,14 @@ pub fn explain(common: &Common, log: &Path) -> Result<u8> {
             printable(&found.line),
             found.advice
         ),
-        None => {
-            "no known cause: nothing in this log points at the toolchain, the GPU or the machine\n"
-                .to_owned()
-        }
+        None => "no known cause: nothing in this log points at the toolchain, the GPU or the \
+                 machine\n"
+            .to_owned(),
     })?;
     Ok(0)
 }
 
-pub fn inspect(common: &Common, paths: &[PathBuf]) -> Result<u8> {
+pub(crate) fn inspect(common: &Common, paths: &[PathBuf]) -> Result<u8> {
     common.wants_json()?;
     let inspected: Vec<_> = paths.par_iter().map(|path| inspect::inspect_file(path)).collect();
     let (reports, errors): (Vec<_>, Vec<_>) = inspected.into_iter().partition_result();

@@ -10,7 +10,7 @@ use crate::{
     report,
 };
 
-pub fn tell(history: Option<&History>) -> impl FnMut(Event) {
+pub(crate) fn tell(history: Option<&History>) -> impl FnMut(Event) {
     move |event| match event {
         Event::Finished { cell, done, total } => announce(cell, done, total),
         Event::Progress(results) => {
@@ -22,7 +22,7 @@ pub fn tell(history: Option<&History>) -> impl FnMut(Event) {
 }
 
 /// Sorts the cells, and says whether they could be saved. The verdicts get printed even if not.
-pub fn keep(results: &mut Results, history: &History) -> bool {
+pub(crate) fn keep(results: &mut Results, history: &History) -> bool {
     report::sort_cells(&mut results.cells);
     let saved = history.record(results);
     saved.inspect_err(|error| progress::say(format!("warning: {error:#}"))).is_ok()

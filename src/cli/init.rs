@@ -20,7 +20,7 @@ pub struct InitArgs {
     force: bool,
 }
 
-pub async fn init(common: &Common, args: InitArgs) -> Result<u8> {
+pub(crate) async fn init(common: &Common, args: InitArgs) -> Result<u8> {
     common.wants_json()?;
     let folder = std::env::current_dir()?;
     let named = folder.join(&common.file);

@@ -30,7 +30,7 @@ fn check(name: &'static str, outcome: Result<String, String>) -> Check {
     Check { name, ok: outcome.is_ok(), detail: outcome.unwrap_or_else(|why| why) }
 }
 
-pub async fn doctor(common: &Common) -> Result<u8> {
+pub(crate) async fn doctor(common: &Common) -> Result<u8> {
     common.wants_json()?;
     let provider = Arc::new(Provider::new(None, common.policy)?);
     let engines = doctor::check(common.engine, &provider).await;
@@ -64,8 +64,8 @@ pub async fn doctor(common: &Common) -> Result<u8> {
     let debian = debian::mirror(web)?.map(|mirror| web.without_login(mirror).to_string());
     let unwritable =
         |error| format!("{error}. Set MATRIX_CACHE_DIR to a folder that you can write to");
-    let no_debian = "no mirror, or no apt with Debian's keys. Debian comes as an image, and CUDA 11 \
-                     from NVIDIA";
+    let no_debian = "no mirror, or no apt with Debian's keys. Debian comes as an image, and CUDA \
+                     11 from NVIDIA";
     let program = |name, need| process::version_of(name).ok_or(format!("not found. {need}"));
     let checks = [
         check("engine", engines.chosen),
@@ -98,7 +98,7 @@ pub async fn doctor(common: &Common) -> Result<u8> {
     Ok(if can_build { 0 } else { exit::INCOMPLETE })
 }
 
-pub async fn clean(common: &Common, keep: Option<&str>) -> Result<u8> {
+pub(crate) async fn clean(common: &Common, keep: Option<&str>) -> Result<u8> {
     common.wants_json()?;
     let provider = Arc::new(Provider::new(None, common.policy)?);
     let cleaned = provider.store.shrink_to(keep.map_or(Ok(0), clean::parse_size)?)?;

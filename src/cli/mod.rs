@@ -1,6 +1,6 @@
 //! The commands. Each reads its arguments, calls the library and prints.
 
-pub mod args;
+pub(crate) mod args;
 mod bundling;
 mod cluster;
 mod examine;

@@ -24,7 +24,7 @@ use crate::{
     spec::needs,
 };
 
-pub fn plan(common: &Common, selection: &Selection) -> Result<u8> {
+pub(crate) fn plan(common: &Common, selection: &Selection) -> Result<u8> {
     let format = common.format(&[Output::Text, Output::Json, Output::Github])?;
     let cells = selection.cells(&common.matrix()?)?;
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
@@ -49,7 +49,7 @@ fn needs_of<'a>(matrix: &Matrix, cells: impl Iterator<Item = &'a Cell>) -> Resul
     all.process_results(|needs| needs.unique_by(|need| need.request.clone()).collect())
 }
 
-pub async fn lock(common: &Common, args: args::LockArgs) -> Result<u8> {
+pub(crate) async fn lock(common: &Common, args: args::LockArgs) -> Result<u8> {
     common.wants_json()?;
     let matrix = common.matrix()?;
     let is_whole = args.selectors.is_empty();
@@ -94,7 +94,7 @@ pub async fn lock(common: &Common, args: args::LockArgs) -> Result<u8> {
     Ok(0)
 }
 
-pub async fn render(common: &Common, args: args::Render) -> Result<u8> {
+pub(crate) async fn render(common: &Common, args: args::Render) -> Result<u8> {
     common.wants_json()?;
     let matrix = common.matrix()?;
     let mut cells = args.selection.cells(&matrix)?;

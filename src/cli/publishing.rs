@@ -29,7 +29,8 @@ pub struct PublishArgs {
     /// What the images hold
     #[arg(long, default_value = "runtime", ignore_case = true)]
     flavor: Flavor,
-    /// Also push each: oras://HOST/REPOSITORY for the SIF, docker://HOST/REPOSITORY for an OCI image
+    /// Also push each: oras://HOST/REPOSITORY for the SIF, docker://HOST/REPOSITORY for an OCI
+    /// image
     #[arg(long, value_name = "ADDRESS")]
     to: Option<String>,
     /// A results file from GPU tests of these builds on another machine; can be repeated
@@ -37,7 +38,7 @@ pub struct PublishArgs {
     results: Vec<PathBuf>,
 }
 
-pub async fn publish(common: &Common, args: PublishArgs) -> Result<u8> {
+pub(crate) async fn publish(common: &Common, args: PublishArgs) -> Result<u8> {
     let matrix = common.matrix()?;
     let whole = args.shipping.selection.whole(&matrix)?;
     let to = args
@@ -90,7 +91,8 @@ pub async fn publish(common: &Common, args: PublishArgs) -> Result<u8> {
     }
     if args.flavor == Flavor::Devel && !images.is_empty() {
         progress::say(format!(
-            "note: NVIDIA's licence does not let you pass on a devel image outside your organisation. See {}",
+            "note: NVIDIA's licence does not let you pass on a devel image outside your \
+             organisation. See {}",
             notice.display()
         ));
     }

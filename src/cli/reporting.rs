@@ -18,7 +18,7 @@ use crate::{
     report,
 };
 
-pub fn format(common: &Common, output: Option<&Path>) -> Result<report::Format> {
+pub(crate) fn format(common: &Common, output: Option<&Path>) -> Result<report::Format> {
     if let Some(by_ending) =
         output.filter(|_| common.format.is_none()).and_then(report::Format::for_path)
     {
@@ -44,7 +44,7 @@ pub fn format(common: &Common, output: Option<&Path>) -> Result<report::Format> 
 }
 
 /// What `results` is compared with: the file that the user named, or else the runs before.
-pub fn baseline_of(
+pub(crate) fn baseline_of(
     results: &Results,
     named: Option<Results>,
     history: &History,
@@ -53,7 +53,7 @@ pub fn baseline_of(
 }
 
 /// Whoever watches a run sees the text, even where standard output is for a program.
-pub fn print_after_run(
+pub(crate) fn print_after_run(
     results: &Results,
     baseline: Option<&Results>,
     format: report::Format,
@@ -69,7 +69,7 @@ pub fn print_after_run(
     print(report::render(results, baseline, format, Some(folder))?)
 }
 
-pub fn report(common: &Common, args: &args::ReportArgs) -> Result<u8> {
+pub(crate) fn report(common: &Common, args: &args::ReportArgs) -> Result<u8> {
     let format = format(common, args.output.as_deref())?;
     let folder = common.folder();
     let history = History::new(&folder.join(STATE_FOLDER));

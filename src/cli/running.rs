@@ -35,11 +35,11 @@ use crate::{
     plan::{Cell, Selection},
 };
 
-pub async fn build(common: &Common, args: args::BuildArgs) -> Result<u8> {
+pub(crate) async fn build(common: &Common, args: args::BuildArgs) -> Result<u8> {
     run(common, args.run, Options::default()).await
 }
 
-pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
+pub(crate) async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
     run(
         common,
         args.run,
@@ -54,7 +54,7 @@ pub async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
 }
 
 /// The first Ctrl-C or SIGTERM stops the containers and writes the report. A second ends at once.
-pub fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
+pub(crate) fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     tokio::spawn(async move {
@@ -71,7 +71,7 @@ pub fn cancel_on_signal(cancel: CancellationToken) -> Result<()> {
 }
 
 /// Records the cells of `whole` that `results` lacks, where this run is one shard.
-pub fn leave_to_other_shards(
+pub(crate) fn leave_to_other_shards(
     results: &mut Results,
     selection: &Selection,
     whole: impl Iterator<Item = CellResult>,
@@ -84,7 +84,7 @@ pub fn leave_to_other_shards(
 }
 
 /// This shard's share of `whole`, and its results before anything has run.
-pub async fn begin(
+pub(crate) async fn begin(
     session: &Session,
     selection: &Selection,
     whole: &[Cell],
@@ -166,7 +166,7 @@ async fn run(common: &Common, args: args::Run, options: Options) -> Result<u8> {
     Ok(args.comparison.exit_code(&results, baseline.as_ref()))
 }
 
-pub async fn shell(common: &Common, args: args::Shell) -> Result<u8> {
+pub(crate) async fn shell(common: &Common, args: args::Shell) -> Result<u8> {
     let matrix = common.matrix()?;
     let mut cells =
         Selection { selectors: vec![args.cell.clone()], ..Selection::default() }.cells(&matrix)?;

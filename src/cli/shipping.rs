@@ -31,7 +31,7 @@ use crate::{
 
 /// What `pack` and `publish` share.
 #[derive(Debug, clap::Args)]
-pub struct Shipping {
+pub(crate) struct Shipping {
     #[command(flatten)]
     pub selection: Selection,
     /// Also take the cells that a rule calls unsupported
@@ -43,7 +43,7 @@ pub struct Shipping {
 }
 
 /// A sweep that has ended.
-pub struct Builds {
+pub(crate) struct Builds {
     pub session: Session,
     pub results: Results,
     cells: Vec<Cell>,
@@ -51,7 +51,7 @@ pub struct Builds {
 
 impl Builds {
     /// Builds this shard's share of `whole`. The command will write `outputs`.
-    pub async fn run(
+    pub(crate) async fn run(
         common: &Common,
         args: &Shipping,
         matrix: Matrix,
@@ -80,7 +80,7 @@ impl Builds {
     }
 
     /// The cells that are `built` or `passed`. The report says why any other is not.
-    pub fn good_cells(&self, verb: &str) -> Result<Vec<(&Cell, &CellResult)>> {
+    pub(crate) fn good_cells(&self, verb: &str) -> Result<Vec<(&Cell, &CellResult)>> {
         let (good, refused): (Vec<_>, Vec<_>) = self
             .results
             .cells
@@ -102,7 +102,7 @@ impl Builds {
     }
 
     /// Records what became of a good cell after the sweep.
-    pub fn conclude(&mut self, id: &str, evidence: &Evidence, verb: &str) {
+    pub(crate) fn conclude(&mut self, id: &str, evidence: &Evidence, verb: &str) {
         let Some(result) = self.results.cells.iter_mut().find(|cell| cell.id == id) else { return };
         let outcome = judge::judge(evidence, &Expectations::default());
         if let Some(reason) = &outcome.reason {

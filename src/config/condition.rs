@@ -25,7 +25,7 @@ pub enum Pattern {
 }
 
 /// Whether `word` is `whole`, or `whole` cut at a dot or before its version.
-pub fn is_cut_of(word: &str, whole: &str) -> bool {
+pub(crate) fn is_cut_of(word: &str, whole: &str) -> bool {
     let is_name = !word.contains(|letter: char| letter.is_ascii_digit());
     whole.strip_prefix(word).is_some_and(|rest| match rest.chars().next() {
         None | Some('.') => true,

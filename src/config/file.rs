@@ -9,18 +9,20 @@ use super::{
 };
 
 /// For each axis, one value or a list of them.
-pub type AxisValues = Entries<List<Text>>;
+pub(crate) type AxisValues = Entries<List<Text>>;
 
-pub type WrittenTests = CommandsOr<Entries<CommandsOr<WrittenTest>>>;
+pub(crate) type WrittenTests = CommandsOr<Entries<CommandsOr<WrittenTest>>>;
 
 /// The toolchains to build a project with, and how to build and test it.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
-#[schemars(title = "matrix.yaml", deny_unknown_fields, extend("patternProperties" = {"^(x-|\\.)": true}))]
-pub struct MatrixFile {
+#[schemars(title = "matrix.yaml", deny_unknown_fields)]
+#[schemars(extend("patternProperties" = {"^(x-|\\.)": true}))]
+pub(crate) struct MatrixFile {
     #[serde(flatten)]
     pub settings: WrittenSettings,
-    /// One product of axes, or a list of products. The axes are cuda, cudnn, gcc, nvcc_gcc, python, rust, os, and any of your own.
+    /// One product of axes, or a list of products. The axes are cuda, cudnn, gcc, nvcc_gcc,
+    /// python, rust, os, and any of your own.
     pub matrix: List<AxisValues>,
     /// Cells to leave out.
     pub exclude: List<AxisValues>,
@@ -39,7 +41,7 @@ pub struct MatrixFile {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
-pub struct WrittenSlurm {
+pub(crate) struct WrittenSlurm {
     /// For builds, and for tests unless `gpu_partition` is given.
     pub partition: Option<Text>,
     /// For tests.
@@ -109,7 +111,7 @@ pub struct WrittenSettings {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
-pub struct WrittenOverride {
+pub(crate) struct WrittenOverride {
     /// The cells that this is for. A list means any of its values.
     pub when: Option<AxisValues>,
     #[serde(flatten)]
@@ -121,7 +123,7 @@ pub struct WrittenOverride {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
-pub struct WrittenSet {
+pub(crate) struct WrittenSet {
     /// Selectors, such as cuda11-gcc9.
     pub select: List<Text>,
     /// `pairs` for few cells that hold every pair of values.
@@ -132,7 +134,7 @@ pub struct WrittenSet {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
-pub struct WrittenPart {
+pub(crate) struct WrittenPart {
     /// A folder on this machine.
     pub folder: Option<Text>,
     /// The address of a tar or zip archive.
@@ -144,7 +146,7 @@ pub struct WrittenPart {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
-pub struct WrittenRule {
+pub(crate) struct WrittenRule {
     /// The id of a built-in rule to replace or lift, or a name for a new one.
     pub id: Option<Text>,
     /// The cells that this is about, by axis or by `glibc`.

@@ -1,14 +1,14 @@
 //! Reads matrix.yaml, and reports all of its mistakes at once.
 
-pub mod condition;
+pub(crate) mod condition;
 mod file;
 mod problems;
-pub mod product;
-pub mod rule;
-pub mod selector;
-pub mod settings;
+pub(crate) mod product;
+pub(crate) mod rule;
+pub(crate) mod selector;
+pub(crate) mod settings;
 mod shapes;
-pub mod test_list;
+pub(crate) mod test_list;
 mod yaml;
 
 use std::{

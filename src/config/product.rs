@@ -33,9 +33,9 @@ const MAX_COMBINATIONS: u64 = 2_000_000;
 const MAX_ID_BYTES: usize = 220;
 
 /// The values of each of the matrix's axes, in their order. No value for GCC means its default.
-pub type Product = Vec<Vec<Arc<Value>>>;
+pub(crate) type Product = Vec<Vec<Arc<Value>>>;
 
-pub type OwnParts = BTreeMap<(Axis, String), OwnPart>;
+pub(crate) type OwnParts = BTreeMap<(Axis, String), OwnPart>;
 
 #[derive(Clone, Debug)]
 pub enum OwnPart {
@@ -44,19 +44,19 @@ pub enum OwnPart {
 }
 
 #[derive(Default)]
-pub struct Products {
+pub(crate) struct Products {
     pub axes: Vec<Axis>,
     pub products: Vec<Product>,
     /// Each must get an `image` or a part of the user's own.
     pub unknown_systems: Vec<(Span, Arc<Value>)>,
 }
 
-pub fn default_gcc(cuda: &Value) -> Value {
+pub(crate) fn default_gcc(cuda: &Value) -> Value {
     let release = cuda.version.as_ref().and_then(facts::cuda).or(facts::RELEASES.cuda.last());
     Axis::Gcc.value(release.map(|release| &release.max_gcc).into_iter().join(""))
 }
 
-pub fn read(file: &MatrixFile, own: &OwnParts, problems: &mut Problems) -> Products {
+pub(crate) fn read(file: &MatrixFile, own: &OwnParts, problems: &mut Problems) -> Products {
     let mut result = Products::default();
     let mut words: BTreeMap<String, Arc<Value>> = BTreeMap::new();
     let mut written_products = Vec::new();
@@ -157,7 +157,14 @@ pub fn read(file: &MatrixFile, own: &OwnParts, problems: &mut Problems) -> Produ
     if combinations > MAX_COMBINATIONS || result.axes.len() > MAX_AXES {
         let message =
             format!("the matrix has {combinations} combinations of {} axes", result.axes.len());
-        problems.add(first.at, message, format!("the limit is {MAX_COMBINATIONS} combinations of {MAX_AXES} axes; use a list of smaller products"));
+        problems.add(
+            first.at,
+            message,
+            format!(
+                "the limit is {MAX_COMBINATIONS} combinations of {MAX_AXES} axes; use a list of \
+                 smaller products"
+            ),
+        );
         return result;
     }
     let image_name = file.settings.image.as_ref().map(|image| os_of_image(&image.text));
@@ -186,7 +193,11 @@ fn os_of_image(image: &str) -> String {
     })
 }
 
-pub fn read_own_parts(file: &MatrixFile, folder: &Path, problems: &mut Problems) -> OwnParts {
+pub(crate) fn read_own_parts(
+    file: &MatrixFile,
+    folder: &Path,
+    problems: &mut Problems,
+) -> OwnParts {
     let mut parts = OwnParts::new();
     for (key, by_value) in &file.parts.entries {
         let Some(axis) = problems.check(key.at, super::parse_axis(&key.text)) else { continue };

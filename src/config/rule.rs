@@ -14,11 +14,11 @@ use super::{
 use crate::{base::mistake::choices, model::axis::Axis};
 
 /// Rules that follow from the tables in `data/releases.yaml`.
-pub const GCC_TOO_NEW: &str = "gcc-too-new";
-pub const GCC_TOO_OLD: &str = "gcc-too-old";
-pub const CUDA_ARCHS: &str = "cuda-archs";
-pub const CUDNN_CUDA: &str = "cudnn-cuda";
-pub const CUDNN_ARCHS: &str = "cudnn-archs";
+pub(crate) const GCC_TOO_NEW: &str = "gcc-too-new";
+pub(crate) const GCC_TOO_OLD: &str = "gcc-too-old";
+pub(crate) const CUDA_ARCHS: &str = "cuda-archs";
+pub(crate) const CUDNN_CUDA: &str = "cudnn-cuda";
+pub(crate) const CUDNN_ARCHS: &str = "cudnn-archs";
 const TABLE_RULES: [&str; 5] = [GCC_TOO_NEW, GCC_TOO_OLD, CUDA_ARCHS, CUDNN_CUDA, CUDNN_ARCHS];
 
 static BUILT_IN: LazyLock<Vec<Rule>> = LazyLock::new(|| {
@@ -88,7 +88,7 @@ impl Rule {
 }
 
 /// The user's rules, then the built-in ones that they do not replace.
-pub fn read(written: &[WrittenRule], axes: &[Axis], problems: &mut Problems) -> Vec<Rule> {
+pub(crate) fn read(written: &[WrittenRule], axes: &[Axis], problems: &mut Problems) -> Vec<Rule> {
     let mut rules = written
         .iter()
         .map(|rule| Rule { is_built_in: false, ..Rule::read(rule, problems) })

@@ -5,10 +5,10 @@ use crate::model::axis::Value;
 
 /// Words of an id in any order, with versions cut at a dot.
 #[derive(Debug)]
-pub struct Selector(Vec<String>);
+pub(crate) struct Selector(Vec<String>);
 
 impl Selector {
-    pub fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         let word = |word: &str| match word.strip_prefix("python") {
             Some(version) if !version.starts_with('_') => format!("py{version}"),
             _ => word.to_owned(),
@@ -16,7 +16,7 @@ impl Selector {
         Self(text.trim().to_lowercase().split('-').map(word).collect())
     }
 
-    pub fn word_missing_from(
+    pub(crate) fn word_missing_from(
         &self,
         values: &[impl std::ops::Deref<Target = Value>],
     ) -> Option<&str> {

@@ -32,7 +32,7 @@ use crate::{
     },
 };
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
 
 /// `$MATRIX_CUDA`, `${MATRIX_CUDA}`, and `${MATRIX_CUDA/./}` for it without its dots.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -305,7 +305,8 @@ fn requirement(typed: &str) -> Result<String, Mistake> {
     if typed.starts_with(|first: char| first.is_ascii_alphanumeric()) {
         return Ok(typed.to_owned());
     }
-    let help = "write a name, as in torch==2.5.1; an index goes in `pip_index`, and local files in `build`";
+    let help = "write a name, as in torch==2.5.1; an index goes in `pip_index`, and local files \
+                in `build`";
     Err(mistake(format!("`{typed}` is not a requirement"), help))
 }
 

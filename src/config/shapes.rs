@@ -48,13 +48,13 @@ pub enum CommandsOr<T> {
     Keys(T),
 }
 
-pub fn schema<T: JsonSchema>() -> Value {
+pub(crate) fn schema<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().into_root_schema_for::<T>().to_value()
 }
 
 /// Whatever does not fit is reported and left out.
-pub fn read<T: JsonSchema + DeserializeOwned>(
+pub(crate) fn read<T: JsonSchema + DeserializeOwned>(
     node: &YamlNode,
     problems: &mut Problems,
 ) -> Option<T> {

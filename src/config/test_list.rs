@@ -66,7 +66,7 @@ fn one(name: &Text, test: &CommandsOr<WrittenTest>, reader: &mut Reader) -> Opti
 }
 
 /// A name becomes part of its log's.
-pub fn is_test_name(name: &str) -> bool {
+pub(crate) fn is_test_name(name: &str) -> bool {
     name.starts_with(char::is_alphanumeric)
         && name.len() <= LONGEST_NAME
         && name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter))
@@ -83,7 +83,8 @@ fn check_name(name: &str) -> Result<(), Mistake> {
     is_test_name(name).then_some(()).ok_or_else(|| {
         mistake(
             format!("`{name}` cannot name a test"),
-            "use up to 64 letters, digits, `-`, `_` and `.`. Put a command that holds `: ` in quotes",
+            "use up to 64 letters, digits, `-`, `_` and `.`. Put a command that holds `: ` in \
+             quotes",
         )
     })
 }

@@ -13,20 +13,20 @@ const MAX_DEPTH: usize = 32;
 const MAX_EVENTS: usize = 100_000;
 
 #[derive(Debug)]
-pub struct YamlNode {
+pub(crate) struct YamlNode {
     pub at: Span,
     pub shape: Shape,
 }
 
 #[derive(Debug)]
-pub enum Shape {
+pub(crate) enum Shape {
     Null,
     Text(String),
     List(Vec<YamlNode>),
     Map(Vec<(YamlNode, YamlNode)>),
 }
 
-pub fn parse(source: &str, problems: &mut Problems) -> Option<YamlNode> {
+pub(crate) fn parse(source: &str, problems: &mut Problems) -> Option<YamlNode> {
     let options = serde_saphyr::options! {
         // Reported later, together with the file's other mistakes.
         duplicate_keys: DuplicateKeyPolicy::LastWins,
@@ -43,10 +43,13 @@ pub fn parse(source: &str, problems: &mut Problems) -> Option<YamlNode> {
             let message = error.to_string();
             let help = if message.contains("budget") || message.contains("limit") {
                 format!(
-                    "a file may nest {MAX_DEPTH} deep and hold {MAX_EVENTS} values, with its aliases written out"
+                    "a file may nest {MAX_DEPTH} deep and hold {MAX_EVENTS} values, with its \
+                     aliases written out"
                 )
             } else {
-                "indent with spaces, and put quotes round text that holds `: ` or starts with `*`, `>`, `{` or `[`".to_owned()
+                "indent with spaces, and put quotes round text that holds `: ` or starts with `*`, \
+                 `>`, `{` or `[`"
+                    .to_owned()
             };
             let at = error.location().map(span).unwrap_or_default();
             problems.add(at, format!("this is not valid YAML: {message}"), help);
@@ -106,7 +109,8 @@ impl<'de> de::Visitor<'de> for RawVisitor {
         f.write_str("a YAML value")
     }
 
-    typed_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
+    typed_scalars!(visit_bool: bool, visit_f64: f64);
+    typed_scalars!(visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128);
 
     fn visit_unit<E>(self) -> Result<Raw, E> {
         Ok(Raw::Null)

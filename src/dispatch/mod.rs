@@ -1,7 +1,7 @@
 //! Runs many cells, whatever becomes of each: here, from a bundle, or as Slurm's tasks.
 
-pub mod slurm;
-pub mod sweep;
+pub(crate) mod slurm;
+pub(crate) mod sweep;
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::{
 
 const TELL_EVERY: Duration = Duration::from_secs(1);
 
-pub enum Event<'a> {
+pub(crate) enum Event<'a> {
     Finished {
         cell: &'a CellResult,
         done: usize,
@@ -27,15 +27,15 @@ pub enum Event<'a> {
 }
 
 /// A cell that has ended, with its place in the results.
-pub type Ended = (usize, CellResult, PinSummaries);
+pub(crate) type Ended = (usize, CellResult, PinSummaries);
 
 /// The places of the cells that have yet to run.
-pub fn waiting(results: &Results) -> Vec<usize> {
+pub(crate) fn waiting(results: &Results) -> Vec<usize> {
     results.cells.iter().positions(|cell| cell.status == Status::NotRun).collect()
 }
 
 /// The one loop: puts each waiting cell of `results` in its place as it ends.
-pub async fn follow(
+pub(crate) async fn follow(
     mut results: Results,
     ended: impl Stream<Item = Ended>,
     mut tell: impl FnMut(Event),

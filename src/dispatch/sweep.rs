@@ -20,7 +20,7 @@ use crate::{
 const LOOK_AHEAD: usize = 32;
 
 /// The results of a run that has not begun, which say what is being built.
-pub async fn blank_results(
+pub(crate) async fn blank_results(
     session: &Session,
     cells: &[Cell],
     options: &Options,
@@ -36,7 +36,7 @@ pub async fn blank_results(
 }
 
 /// Runs `cells`, which are those of `results`.
-pub async fn run(
+pub(crate) async fn run(
     session: &Session,
     cells: &[Cell],
     results: Results,

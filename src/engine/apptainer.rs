@@ -26,19 +26,19 @@ pub(super) const NAMESPACE_SETTINGS: &str =
 const CONTAINED: &str =
     "--containall --no-eval --pwd / --no-mount home,tmp,cwd,hostfs,/etc/localtime";
 
-pub struct Apptainer {
+pub(crate) struct Apptainer {
     provider: Arc<Provider>,
     program: Memo<(), Arc<Program>>,
 }
 
-pub struct Program {
+pub(crate) struct Program {
     pub path: PathBuf,
     /// Where it came from conda-forge, and not with the machine.
     pub fetched: Option<Arc<Ready>>,
 }
 
 /// Why this user cannot make a user namespace, if that is so.
-pub fn namespace_fault() -> Option<String> {
+pub(crate) fn namespace_fault() -> Option<String> {
     use std::os::unix::process::CommandExt;
     let mut probe = std::process::Command::new("/bin/sh");
     // Ubuntu lets anyone make the namespace, and then refuses every mount in it.
@@ -53,13 +53,13 @@ pub fn namespace_fault() -> Option<String> {
     unsafe { probe.args(["-c", ":"]).pre_exec(enter) }.status().err().map(|error| error.to_string())
 }
 
-pub fn can_run() -> bool {
+pub(crate) fn can_run() -> bool {
     which::which("apptainer").is_ok() || namespace_fault().is_none()
 }
 
 impl Program {
     /// With nothing of the user's Apptainer settings, which could bind their files into a cell.
-    pub fn command(&self, scratch: &Path) -> Result<Command> {
+    pub(crate) fn command(&self, scratch: &Path) -> Result<Command> {
         fs_err::create_dir_all(scratch)?;
         let mut command = Command::new(&self.path);
         for (name, _) in std::env::vars_os() {
@@ -88,7 +88,7 @@ impl Program {
     }
 
     /// `exec`, cut off from the machine's files, variables and processes.
-    pub fn exec(&self, scratch: &Path) -> Result<Command> {
+    pub(crate) fn exec(&self, scratch: &Path) -> Result<Command> {
         let mut command = self.command(scratch)?;
         command.arg("exec").args(CONTAINED.split(' '));
         if self.fetched.is_some() || rustix::process::getuid().is_root() {
@@ -99,7 +99,7 @@ impl Program {
 }
 
 /// The value of `--mount` is a line of CSV, so any path can be written in it.
-pub fn mount_argument(mount: &Mount) -> String {
+pub(crate) fn mount_argument(mount: &Mount) -> String {
     let field = |key: &str, path: &Path| {
         format!("\"{key}={}\"", path.to_string_lossy().replace('"', "\"\""))
     };
@@ -112,11 +112,11 @@ pub fn mount_argument(mount: &Mount) -> String {
 }
 
 impl Apptainer {
-    pub fn new(provider: Arc<Provider>) -> Self {
+    pub(crate) fn new(provider: Arc<Provider>) -> Self {
         Self { provider, program: Memo::default() }
     }
 
-    pub async fn program(&self) -> Result<Arc<Program>> {
+    pub(crate) async fn program(&self) -> Result<Arc<Program>> {
         self.program.get((), async { self.find_program().await.map(Arc::new) }).await
     }
 
@@ -135,7 +135,7 @@ impl Apptainer {
         Ok(Program { path: fetched.root.join("bin/apptainer"), fetched: Some(fetched) })
     }
 
-    pub async fn command(&self, launch: &Launch<'_>) -> Result<Command> {
+    pub(crate) async fn command(&self, launch: &Launch<'_>) -> Result<Command> {
         let mut command = self.program().await?.exec(&launch.scratch)?;
         if rustix::process::getuid().is_root() {
             // Or the build could make its read-only mounts writable.
@@ -143,7 +143,8 @@ impl Apptainer {
         }
         if launch.gpus {
             command.arg("--nv");
-            // --nv binds only the devices that exist, and CUDA makes this one on first use, with a setuid program.
+            // --nv binds only the devices that exist, and CUDA makes this one on first use, with a
+            // setuid program.
             if !Path::new("/dev/nvidia-uvm").exists() {
                 Command::new("nvidia-modprobe").args(["-u", "-c=0"]).output().await.ok();
             }
@@ -173,11 +174,12 @@ impl Apptainer {
     }
 
     /// Runs `script` in `root` as what looks like root, with no subordinate ids.
-    pub async fn run_as_root(&self, root: &Path, script: &str) -> Result<()> {
+    pub(crate) async fn run_as_root(&self, root: &Path, script: &str) -> Result<()> {
         let program = self.program().await?;
         if let Some(fault) = namespace_fault() {
             bail!(
-                "that needs user namespaces even with a setuid Apptainer, and making one failed ({fault})"
+                "that needs user namespaces even with a setuid Apptainer, and making one failed \
+                 ({fault})"
             );
         }
         let tree = crate::parts::store::tree::Tree::create(root)?;
@@ -198,11 +200,13 @@ impl Apptainer {
                 .into_iter()
                 .map(|(name, value)| (format!("APPTAINERENV_{name}"), value)),
         );
-        // Apptainer binds its own copies over these, and a package manager must be able to replace them.
+        // Apptainer binds its own copies over these, and a package manager must be able to replace
+        // them.
         let script = format!("umount /etc/passwd /etc/group 2>/dev/null\n{script}");
         command.arg(root).args(["/bin/sh", "-c", &script]).kill_on_drop(true);
         let filter = ignore_chown()?;
-        // SAFETY: applying a filter that is already compiled takes two system calls and no allocation.
+        // SAFETY: applying a filter that is already compiled takes two system calls and no
+        // allocation.
         unsafe {
             command.pre_exec(move || {
                 seccompiler::apply_filter(&filter).map_err(|_| std::io::Error::last_os_error())

@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::{Backend, Choice, Engine, apptainer, docker::Docker};
 use crate::{base::process, parts::provider::Provider};
 
-pub struct EngineChecks {
+pub(crate) struct EngineChecks {
     pub chosen: Result<String, String>,
     pub docker: Result<String, String>,
     pub apptainer: Result<String, String>,
     pub nix: Result<String, String>,
 }
 
-pub async fn check(choice: Choice, provider: &Arc<Provider>) -> EngineChecks {
+pub(crate) async fn check(choice: Choice, provider: &Arc<Provider>) -> EngineChecks {
     let docker = Docker::connect(provider).await;
     let apptainer = match (process::version_of("apptainer"), apptainer::namespace_fault()) {
         (Some(version), _) => Ok(version),

@@ -23,7 +23,7 @@ static CELL_PATH: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-pub async fn run(launch: &Launch<'_>, watch: &mut Watch<'_>) -> Result<Ending> {
+pub(crate) async fn run(launch: &Launch<'_>, watch: &mut Watch<'_>) -> Result<Ending> {
     // The store's own path may hold a colon or a space, and `PATH`, the loader and `#!` cannot.
     let holder = tempfile::Builder::new().prefix("matrix-").tempdir()?;
     let (root, link) = (launch.scratch.join("root"), holder.path().join("root"));

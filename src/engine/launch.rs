@@ -13,11 +13,11 @@ use tokio_util::sync::CancellationToken;
 use crate::{base::verbose, model::mount::Mount, parts::store::Ready};
 
 /// A run that prints more than this is stopped.
-pub const MOST_OUTPUT: u64 = 1 << 30;
+pub(crate) const MOST_OUTPUT: u64 = 1 << 30;
 
 /// The file system that the mounts go on.
 #[derive(Clone, Debug)]
-pub struct Root {
+pub(crate) struct Root {
     /// Differs whenever the content does.
     pub id: String,
     pub folder: PathBuf,
@@ -27,7 +27,7 @@ pub struct Root {
 
 /// The script is at [`paths::SCRIPT`](crate::model::paths::SCRIPT).
 #[derive(Clone)]
-pub struct Launch<'a> {
+pub(crate) struct Launch<'a> {
     /// The workspace's. No two launches that run at once share it.
     pub name: &'a str,
     pub root: &'a Root,
@@ -43,14 +43,14 @@ pub struct Launch<'a> {
 }
 
 /// Where a run's output goes, and what ends it early.
-pub struct Watch<'a> {
+pub(crate) struct Watch<'a> {
     pub output: &'a mut dyn FnMut(&[u8]) -> Result<()>,
     pub time_limit: Duration,
     pub cancel: &'a CancellationToken,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ending {
+pub(crate) enum Ending {
     Exited(i32),
     OutOfMemory,
     TimedOut,
@@ -63,7 +63,7 @@ pub enum Ending {
 }
 
 impl Root {
-    pub fn of(os: &Ready) -> Self {
+    pub(crate) fn of(os: &Ready) -> Self {
         Self { id: os.part.id.clone(), folder: os.root.clone(), image: None }
     }
 }
@@ -93,7 +93,7 @@ impl Watch<'_> {
 }
 
 /// For engines that are a program on this machine.
-pub async fn run_program(
+pub(crate) async fn run_program(
     mut command: tokio::process::Command,
     watch: &mut Watch<'_>,
 ) -> Result<Ending> {
@@ -126,13 +126,13 @@ pub async fn run_program(
 }
 
 /// As a shell reports it.
-pub fn exit_code(status: std::process::ExitStatus) -> i32 {
+pub(crate) fn exit_code(status: std::process::ExitStatus) -> i32 {
     use std::os::unix::process::ExitStatusExt;
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)
 }
 
 /// Runs it on the user's own terminal.
-pub async fn interact_with(mut command: tokio::process::Command) -> Result<i32> {
+pub(crate) async fn interact_with(mut command: tokio::process::Command) -> Result<i32> {
     verbose::command(command.as_std());
     Ok(exit_code(command.status().await?))
 }

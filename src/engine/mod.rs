@@ -1,11 +1,11 @@
 //! An engine runs a launch. It knows no cell, and nothing else asks which engine it is.
 
-pub mod apptainer;
+pub(crate) mod apptainer;
 mod docker;
-pub mod doctor;
+pub(crate) mod doctor;
 mod host;
-pub mod launch;
-pub mod nix;
+pub(crate) mod launch;
+pub(crate) mod nix;
 mod terminal;
 
 use std::{path::Path, sync::Arc};
@@ -47,7 +47,7 @@ pub enum Choice {
     Host,
 }
 
-pub struct Engine {
+pub(crate) struct Engine {
     backend: Backend,
     provider: Arc<Provider>,
 }
@@ -60,7 +60,7 @@ enum Backend {
 }
 
 /// What a build asks of an engine, beyond running a script.
-pub struct Demands<'a> {
+pub(crate) struct Demands<'a> {
     /// Its OS is an image, which needs its own package manager.
     pub installs_its_os: bool,
     pub asks_for_network: bool,
@@ -81,18 +81,21 @@ impl Choice {
 
 impl Engine {
     /// One that can build.
-    pub async fn connect(choice: Choice, provider: &Arc<Provider>) -> Result<Self> {
+    pub(crate) async fn connect(choice: Choice, provider: &Arc<Provider>) -> Result<Self> {
         if choice == Choice::Host {
             return Err(bad_input!(
-                "--engine host has no toolchain, so it only runs `test --bundle`. \
-                 Use --engine docker or --engine apptainer"
+                "--engine host has no toolchain, so it only runs `test --bundle`. Use --engine \
+                 docker or --engine apptainer"
             ));
         }
         Self::connect_any(choice, provider).await
     }
 
     /// One that can run a root that lies in a folder of this machine.
-    pub async fn connect_for_bundle(choice: Choice, provider: &Arc<Provider>) -> Result<Self> {
+    pub(crate) async fn connect_for_bundle(
+        choice: Choice,
+        provider: &Arc<Provider>,
+    ) -> Result<Self> {
         if choice == Choice::Nix {
             return Err(bad_input!(
                 "Nix cannot run a bundle. Use --engine docker, apptainer or host"
@@ -112,8 +115,8 @@ impl Engine {
     async fn connect_any(choice: Choice, provider: &Arc<Provider>) -> Result<Self> {
         ensure!(
             Platform::HOST.can_run_here(),
-            "cells are x86-64 Linux containers, and this machine is {}. Run `matrix` on one, or in \
-             a virtual machine; `plan`, `inspect`, `explain` and `report` work here",
+            "cells are x86-64 Linux containers, and this machine is {}. Run `matrix` on one, or \
+             in a virtual machine; `plan`, `inspect`, `explain` and `report` work here",
             std::env::consts::ARCH
         );
         let apptainer = || Backend::Apptainer(Apptainer::new(provider.clone()));
@@ -134,7 +137,7 @@ impl Engine {
         Ok(Self { backend, provider: provider.clone() })
     }
 
-    pub fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &'static str {
         match &self.backend {
             Backend::Docker(docker) if docker.is_podman => "podman",
             Backend::Docker(_) => "docker",
@@ -153,7 +156,7 @@ impl Engine {
     }
 
     /// The user and group that the script runs as, as it sees them.
-    pub fn user(&self) -> (u32, u32) {
+    pub(crate) fn user(&self) -> (u32, u32) {
         match self.docker().is_some_and(|docker| docker.is_rootless) {
             // There, root is the calling user.
             true => (0, 0),
@@ -162,7 +165,7 @@ impl Engine {
     }
 
     /// Whether to run images and not mounted parts. A remote daemon leaves no other way.
-    pub fn uses_images(&self, is_asked_for: bool) -> Result<bool> {
+    pub(crate) fn uses_images(&self, is_asked_for: bool) -> Result<bool> {
         if is_asked_for && self.docker().is_none() {
             return Err(bad_input!(
                 "--image needs Docker or Podman. Add --engine docker, or leave it out"
@@ -172,12 +175,12 @@ impl Engine {
     }
 
     /// Whether a build may have a folder that outlives it.
-    pub fn allows_caches(&self) -> bool {
+    pub(crate) fn allows_caches(&self) -> bool {
         !matches!(self.backend, Backend::Nix(_))
     }
 
     /// Refuses what this engine cannot build. `what` names it in the message.
-    pub fn check(&self, what: &str, demands: &Demands) -> Result<()> {
+    pub(crate) fn check(&self, what: &str, demands: &Demands) -> Result<()> {
         match self.backend {
             Backend::Nix(_) => limits::check(what, demands),
             _ => Ok(()),
@@ -185,7 +188,7 @@ impl Engine {
     }
 
     /// Removes the containers of runs that were killed.
-    pub async fn clear_leftovers(&self) -> Result<()> {
+    pub(crate) async fn clear_leftovers(&self) -> Result<()> {
         match self.docker() {
             Some(docker) => docker.clear_leftovers().await,
             None => Ok(()),
@@ -201,7 +204,7 @@ impl Engine {
     }
 
     /// Fetches the part if need be.
-    pub async fn ready(&self, part: &Arc<Part>) -> Result<Arc<Ready>> {
+    pub(crate) async fn ready(&self, part: &Arc<Part>) -> Result<Arc<Ready>> {
         match &self.backend {
             Backend::Nix(nix) => nix.part(part).await,
             _ => self.provider.ready(part, async |root| self.install_os(part, root).await).await,
@@ -209,7 +212,7 @@ impl Engine {
     }
 
     /// Makes `parts` ready to run, the first as the root. They come back in their order.
-    pub async fn provision(
+    pub(crate) async fn provision(
         &self,
         parts: &[Arc<Part>],
         image: Option<&ImageRecipe>,
@@ -236,13 +239,13 @@ impl Engine {
     }
 
     /// Forgets a root that will not run again.
-    pub async fn release(&self, root: &Root) {
+    pub(crate) async fn release(&self, root: &Root) {
         if let Some(docker) = self.docker() {
             docker.remove_image(&root.id).await;
         }
     }
 
-    pub async fn run(&self, launch: &Launch<'_>, mut watch: Watch<'_>) -> Result<Ending> {
+    pub(crate) async fn run(&self, launch: &Launch<'_>, mut watch: Watch<'_>) -> Result<Ending> {
         match &self.backend {
             Backend::Docker(docker) => docker.run(launch, self.user(), &mut watch).await,
             Backend::Apptainer(apptainer) => {
@@ -254,7 +257,7 @@ impl Engine {
     }
 
     /// Runs the script on the user's own terminal, and gives its exit code.
-    pub async fn interact(&self, launch: &Launch<'_>) -> Result<i32> {
+    pub(crate) async fn interact(&self, launch: &Launch<'_>) -> Result<i32> {
         match &self.backend {
             Backend::Docker(docker) => docker.interact(launch, self.user()).await,
             Backend::Apptainer(apptainer) => interact_with(apptainer.command(launch).await?).await,
@@ -282,7 +285,7 @@ impl Engine {
 }
 
 /// Removes what any engine keeps of these entries of the store, which are gone.
-pub async fn forget(provider: &Arc<Provider>, removed: &[String]) -> Result<()> {
+pub(crate) async fn forget(provider: &Arc<Provider>, removed: &[String]) -> Result<()> {
     let Some(docker) = Docker::find_local(provider).await else { return Ok(()) };
     docker.clear_leftovers().await?;
     let is_cell = |name: &String| name.starts_with("cell-");

@@ -3,11 +3,11 @@
 use rustix::termios::{self, OptionalActions, Termios};
 
 /// Puts the terminal back as it was when dropped.
-pub struct RawMode(Termios);
+pub(crate) struct RawMode(Termios);
 
 impl RawMode {
     /// Nothing, unless both input and output are a terminal.
-    pub fn enter() -> Option<Self> {
+    pub(crate) fn enter() -> Option<Self> {
         let saved = termios::tcgetattr(std::io::stdin()).ok().filter(|_| is_interactive())?;
         let mut raw = saved.clone();
         raw.make_raw();
@@ -22,12 +22,12 @@ impl Drop for RawMode {
     }
 }
 
-pub fn is_interactive() -> bool {
+pub(crate) fn is_interactive() -> bool {
     termios::isatty(std::io::stdin()) && termios::isatty(std::io::stdout())
 }
 
 /// Columns and rows.
-pub fn size() -> Option<(i32, i32)> {
+pub(crate) fn size() -> Option<(i32, i32)> {
     termios::tcgetwinsize(std::io::stdout())
         .ok()
         .map(|size| (size.ws_col.into(), size.ws_row.into()))

@@ -6,14 +6,14 @@ use serde::Deserialize;
 
 use super::pattern::LinePattern;
 
-pub static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
+pub(crate) static CATALOGUE: LazyLock<Catalogue> = LazyLock::new(|| {
     serde_saphyr::from_str(include_str!("../../data/causes.yaml"))
         .expect("the tests load the catalogue")
 });
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Catalogue {
+pub(crate) struct Catalogue {
     pub terms: BTreeMap<String, String>,
     pub common: String,
     pub ignored: Vec<LinePattern>,
@@ -25,7 +25,7 @@ pub struct Catalogue {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Harmless {
+pub(crate) struct Harmless {
     pub before: Vec<LinePattern>,
     pub anywhere: Vec<LinePattern>,
     pub near: Vec<LinePattern>,
@@ -35,7 +35,7 @@ pub struct Harmless {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct CauseEntry {
+pub(crate) struct CauseEntry {
     pub id: String,
     pub when: String,
     pub advice: String,
@@ -48,7 +48,7 @@ pub struct CauseEntry {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct LogRule {
+pub(crate) struct LogRule {
     #[serde(rename = "match")]
     pub patterns: Vec<LinePattern>,
     #[serde(default)]
@@ -63,7 +63,7 @@ pub struct LogRule {
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(rename_all = "lowercase")]
-pub enum Weight {
+pub(crate) enum Weight {
     Warning,
     Symptom,
     #[default]
@@ -71,7 +71,7 @@ pub enum Weight {
 }
 
 impl Catalogue {
-    pub fn cause(&self, id: &str) -> Option<&CauseEntry> {
+    pub(crate) fn cause(&self, id: &str) -> Option<&CauseEntry> {
         self.causes.iter().find(|cause| cause.id == id)
     }
 }

@@ -7,14 +7,14 @@ use super::window::Stretch;
 /// CMake starts a new line when the next word would pass about this column.
 const WRAP_COLUMN: usize = 76;
 
-pub struct Message {
+pub(crate) struct Message {
     /// Where each paragraph starts, and its text on one line.
     pub paragraphs: Vec<(usize, Vec<u8>)>,
     pub end: usize,
 }
 
 /// Reads the message under `header`, a line whose first `stamp` bytes the log's writer added.
-pub fn message(view: &Stretch, header: &Range<usize>, stamp: usize) -> Message {
+pub(crate) fn message(view: &Stretch, header: &Range<usize>, stamp: usize) -> Message {
     let mut paragraphs: Vec<(usize, Vec<u8>)> = Vec::new();
     let mut end = header.end;
     let mut last_width = 0;

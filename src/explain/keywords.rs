@@ -16,26 +16,27 @@ const LONGEST: usize = 16;
 const LONG_ENOUGH: usize = 10;
 /// The most spellings to list for the sake of longer keywords.
 const SPELLINGS: usize = 16;
-/// Each step of an automaton waits for a load. Stepping through several stretches at once hides that.
+/// Each step of an automaton waits for a load. Stepping through several stretches at once hides
+/// that.
 const LANES: usize = 4;
 
-pub type Keyword = Vec<u8>;
+pub(crate) type Keyword = Vec<u8>;
 
 /// Finds which of a list of patterns are worth trying where.
-pub struct Keywords {
+pub(crate) struct Keywords {
     automaton: DFA,
     /// For each keyword, the patterns that have it.
     owners: Vec<Vec<usize>>,
 }
 
-pub struct Hit<'a> {
+pub(crate) struct Hit<'a> {
     /// The keyword's last byte.
     pub at: usize,
     pub patterns: &'a [usize],
 }
 
 impl Keywords {
-    pub fn new(of_each_pattern: impl Iterator<Item = Vec<Keyword>>) -> Self {
+    pub(crate) fn new(of_each_pattern: impl Iterator<Item = Vec<Keyword>>) -> Self {
         let mut owners = BTreeMap::<_, Vec<_>>::new();
         for (pattern, keywords) in of_each_pattern.enumerate() {
             for keyword in keywords {
@@ -52,7 +53,7 @@ impl Keywords {
     }
 
     /// The keywords that end within `range`, in order.
-    pub fn find(&self, text: &[u8], range: Range<usize>) -> Vec<Hit<'_>> {
+    pub(crate) fn find(&self, text: &[u8], range: Range<usize>) -> Vec<Hit<'_>> {
         let automaton = &self.automaton;
         let step = |state, &byte| automaton.next_state(Anchored::No, state, byte);
         let start = automaton.start_state(Anchored::No).expect("unanchored");
@@ -89,7 +90,7 @@ impl Keywords {
 }
 
 /// The rarest strings of which every match of `hir` holds one.
-pub fn required(hir: &Hir) -> Option<Vec<Keyword>> {
+pub(crate) fn required(hir: &Hir) -> Option<Vec<Keyword>> {
     match hir.kind() {
         HirKind::Literal(_) => keywords(&prefixes(hir)),
         HirKind::Capture(group) => required(&group.sub),

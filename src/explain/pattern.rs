@@ -15,7 +15,7 @@ const QUOTE: &str = r#"(?:['"`?\\\x80-\xff]{1,8}|\\u201[89]|&quot;|&#x27;|&#39;)
 
 #[derive(Deserialize)]
 #[serde(from = "String")]
-pub struct LinePattern {
+pub(crate) struct LinePattern {
     source: String,
     compiled: OnceLock<Regex>,
 }
@@ -28,19 +28,19 @@ impl From<String> for LinePattern {
 }
 
 impl LinePattern {
-    pub fn find(&self, text: &[u8]) -> Option<Range<usize>> {
+    pub(crate) fn find(&self, text: &[u8]) -> Option<Range<usize>> {
         let regex = self.regex();
         // Saying no is cheaper without asking where.
         let found = regex.is_match(text).then(|| regex.find(text))??;
         Some(found.range())
     }
 
-    pub fn is_match(&self, text: &[u8]) -> bool {
+    pub(crate) fn is_match(&self, text: &[u8]) -> bool {
         self.regex().is_match(text)
     }
 
     /// Plain strings of which every match holds at least one.
-    pub fn keywords(&self) -> Vec<Keyword> {
+    pub(crate) fn keywords(&self) -> Vec<Keyword> {
         let mut parser = regex_syntax::ParserBuilder::new();
         let mut parser = parser.unicode(false).utf8(false).build();
         let hir = parser.parse(&self.expanded());
@@ -71,6 +71,6 @@ impl LinePattern {
     }
 }
 
-pub fn any_match(patterns: &[LinePattern], text: &[u8]) -> bool {
+pub(crate) fn any_match(patterns: &[LinePattern], text: &[u8]) -> bool {
     patterns.iter().any(|pattern| pattern.is_match(text))
 }

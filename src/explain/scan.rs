@@ -62,14 +62,14 @@ struct Line<'a> {
 }
 
 #[derive(Default)]
-pub struct Scanner {
+pub(crate) struct Scanner {
     verdict: Weighing,
     /// The end of the last CMake message, and whether it was a warning.
     message: (u64, bool),
 }
 
 impl Scanner {
-    pub fn scan(&mut self, view: &Stretch) {
+    pub(crate) fn scan(&mut self, view: &Stretch) {
         // A line is judged with all of its keywords, even those outside the fresh part.
         let Range { start, end } = view.fresh;
         let reach = start.saturating_sub(REACH)..view.text.len().min(end + REACH);
@@ -86,7 +86,7 @@ impl Scanner {
         }
     }
 
-    pub fn finish(self) -> Option<Finding> {
+    pub(crate) fn finish(self) -> Option<Finding> {
         self.verdict.finish()
     }
 

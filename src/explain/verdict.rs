@@ -13,7 +13,7 @@ struct Clue {
 }
 
 #[derive(Default)]
-pub struct Weighing {
+pub(crate) struct Weighing {
     /// The first error: what follows is its consequence.
     error: Option<Clue>,
     /// The first symptom, for want of an error.
@@ -25,11 +25,11 @@ pub struct Weighing {
 }
 
 impl Weighing {
-    pub fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         self.error.is_some()
     }
 
-    pub fn fault(
+    pub(crate) fn fault(
         &mut self,
         cause: &'static CauseEntry,
         rule: &'static LogRule,
@@ -50,7 +50,7 @@ impl Weighing {
     }
 
     /// Notes a failure that has no cause of its own.
-    pub fn failure(&mut self, weight: Weight, line: &[u8]) {
+    pub(crate) fn failure(&mut self, weight: Weight, line: &[u8]) {
         if self.symptom.is_none() && self.failure != Some(Weight::Error) {
             self.symptom = self.foretold(line).cloned();
         }
@@ -58,7 +58,7 @@ impl Weighing {
     }
 
     /// Notes that a step succeeded, so that its errors were no more than warnings.
-    pub fn recover(&mut self) {
+    pub(crate) fn recover(&mut self) {
         self.failure = None;
         let survived = [self.error.take(), self.symptom.take()];
         for evidence in survived.into_iter().flatten() {
@@ -66,7 +66,7 @@ impl Weighing {
         }
     }
 
-    pub fn finish(self) -> Option<Finding> {
+    pub(crate) fn finish(self) -> Option<Finding> {
         let warning = self.warnings_in_order().find(|_| self.failure.is_none());
         let root = self.error.as_ref().or(self.symptom.as_ref()).or(warning);
         root.map(|evidence| evidence.finding.clone())

@@ -13,9 +13,10 @@ const BLOCK: usize = 256 << 10;
 /// How much text is kept on each side of the part being searched.
 const MARGIN: usize = 16 << 10;
 /// How far a line extends on each side of a point of interest.
-pub const REACH: usize = 1 << 10;
+pub(crate) const REACH: usize = 1 << 10;
 
-/// Colours, cursor moves and hyperlinks. A pasted log often has the escape byte spelled out or lost.
+/// Colours, cursor moves and hyperlinks. A pasted log often has the escape byte spelled out or
+/// lost.
 static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
     let codes = [
         r"\x1b\[[0-9;?]*[A-Za-z]",
@@ -29,7 +30,7 @@ static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("a valid pattern")
 });
 
-pub struct Window<R> {
+pub(crate) struct Window<R> {
     log: R,
     /// Read, but held back so that no colour code is cut in two.
     raw: Vec<u8>,
@@ -41,7 +42,7 @@ pub struct Window<R> {
 }
 
 /// One position of the window.
-pub struct Stretch<'a> {
+pub(crate) struct Stretch<'a> {
     pub text: &'a [u8],
     /// The part that no earlier view offered. The rest is context.
     pub fresh: Range<usize>,
@@ -50,7 +51,7 @@ pub struct Stretch<'a> {
 }
 
 impl<R: Read> Window<R> {
-    pub fn new(log: R) -> Self {
+    pub(crate) fn new(log: R) -> Self {
         Self {
             log,
             raw: Vec::new(),
@@ -62,7 +63,7 @@ impl<R: Read> Window<R> {
         }
     }
 
-    pub fn advance(&mut self) -> io::Result<Option<Stretch<'_>>> {
+    pub(crate) fn advance(&mut self) -> io::Result<Option<Stretch<'_>>> {
         if self.ended {
             return Ok(None);
         }
@@ -97,7 +98,7 @@ impl<R: Read> Window<R> {
 
 impl Stretch<'_> {
     /// The line that holds `at`, as far as [`REACH`] goes. A lone carriage return ends one too.
-    pub fn line(&self, at: usize) -> Range<usize> {
+    pub(crate) fn line(&self, at: usize) -> Range<usize> {
         let (from, to) = (at.saturating_sub(REACH), self.text.len().min(at + REACH));
         let start = memrchr2(b'\n', b'\r', &self.text[from..at]).map_or(from, |n| from + n + 1);
         let end = memchr2(b'\n', b'\r', &self.text[at..to]).map_or(to, |n| at + n);
@@ -105,7 +106,7 @@ impl Stretch<'_> {
     }
 
     /// The lines that follow `line`, as far as the window is sure to hold them.
-    pub fn lines_after(&self, line: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    pub(crate) fn lines_after(&self, line: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let limit = self.text.len().min(line.end + MARGIN / 2);
         let next = move |line: &Range<usize>| {
             let start = line.end + memchr::memchr(b'\n', &self.text[line.end..limit])? + 1;
@@ -115,7 +116,7 @@ impl Stretch<'_> {
     }
 
     /// `line` with up to `lines` more on each side.
-    pub fn around(&self, line: &Range<usize>, lines: usize) -> &[u8] {
+    pub(crate) fn around(&self, line: &Range<usize>, lines: usize) -> &[u8] {
         let limit = line.start.saturating_sub(MARGIN / 2);
         let mut start = line.start;
         for _ in 0..=lines {
@@ -126,11 +127,11 @@ impl Stretch<'_> {
     }
 
     /// Where `at` lies in the whole log, for comparing across views.
-    pub fn offset(&self, at: usize) -> u64 {
+    pub(crate) fn offset(&self, at: usize) -> u64 {
         self.dropped_bytes + at as u64
     }
 
-    pub fn line_number(&self, at: usize) -> u64 {
+    pub(crate) fn line_number(&self, at: usize) -> u64 {
         self.dropped_lines + line_feeds(&self.text[..at]) + 1
     }
 }

@@ -1,7 +1,7 @@
 //! What leaves `matrix` for use elsewhere: bundles, images and written files.
 
-pub mod bundle;
-pub mod init;
-pub mod publish;
-pub mod render;
-pub mod runtime;
+pub(crate) mod bundle;
+pub(crate) mod init;
+pub(crate) mod publish;
+pub(crate) mod render;
+pub(crate) mod runtime;

@@ -16,12 +16,13 @@ use crate::{
     },
 };
 
-/// For each cell, of the tested and of the untested: this run's, the one before, and a concurrent run's.
+/// For each cell, of the tested and of the untested: this run's, the one before, and a concurrent
+/// run's.
 const VERDICTS_KEPT: usize = 3;
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Ledger {
+pub(crate) struct Ledger {
     /// By id, newest first.
     cells: BTreeMap<String, Vec<Verdict>>,
     sources: BTreeMap<Timestamp, Revision>,
@@ -68,7 +69,7 @@ impl Verdict {
 }
 
 impl Ledger {
-    pub fn add(&mut self, results: &Results) {
+    pub(crate) fn add(&mut self, results: &Results) {
         let started = results.started;
         let digests: HashMap<_, _> =
             results.pins.iter().map(|(part, files)| (part, digest(files))).collect();
@@ -116,7 +117,7 @@ impl Ledger {
         self.pins.retain(|part, _| parts.contains(part));
     }
 
-    pub fn baseline_for(self, results: &Results) -> Option<Results> {
+    pub(crate) fn baseline_for(self, results: &Results) -> Option<Results> {
         let (&started, source) = self.sources.range(..results.started).next_back()?;
         let earlier = |cell: &CellResult| {
             let verdict = self.verdict_before(cell, results.started)?;

@@ -10,12 +10,12 @@ use super::{FileFormat, findings::Findings};
 
 const DAMAGED: &str = "the archive is cut off or damaged";
 
-pub fn is_archive(start: &[u8]) -> bool {
+pub(crate) fn is_archive(start: &[u8]) -> bool {
     start.starts_with(&MAGIC) || start.starts_with(&THIN_MAGIC)
 }
 
 /// A thin archive only names its members, so it holds no code itself.
-pub fn read(bytes: &[u8], found: &mut Findings) -> Result<()> {
+pub(crate) fn read(bytes: &[u8], found: &mut Findings) -> Result<()> {
     let archive = ArchiveFile::parse(bytes).context(DAMAGED)?;
     // Only the index shows a cut that falls between two members.
     for symbol in archive.symbols().context(DAMAGED)?.into_iter().flatten() {

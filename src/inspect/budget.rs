@@ -11,23 +11,23 @@ const RATIO: u64 = 100;
 
 #[derive(Debug, thiserror::Error)]
 #[error("it unpacks to more than the limit of {} MiB", .0 >> 20)]
-pub struct TooLarge(pub u64);
+pub(crate) struct TooLarge(pub u64);
 
 /// What one input, with everything nested in it, may still unpack to.
-pub struct Budget {
+pub(crate) struct Budget {
     limit: u64,
     left: AtomicU64,
 }
 
 impl Budget {
-    pub fn for_input(size: usize) -> Self {
+    pub(crate) fn for_input(size: usize) -> Self {
         let limit = ALLOWANCE.saturating_add(RATIO.saturating_mul(size as u64));
         let left = AtomicU64::new(limit);
         Self { limit, left }
     }
 
     /// To be called before `bytes` are unpacked.
-    pub fn spend(&self, bytes: u64) -> Result<(), TooLarge> {
+    pub(crate) fn spend(&self, bytes: u64) -> Result<(), TooLarge> {
         self.left
             .try_update(Relaxed, Relaxed, |left| left.checked_sub(bytes))
             .map(drop)

@@ -5,7 +5,7 @@ use std::{fmt, sync::LazyLock};
 use regex::bytes::Regex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Suffix {
+pub(crate) enum Suffix {
     None,
     /// `a`: this compute capability alone.
     Exact,
@@ -15,14 +15,14 @@ pub enum Suffix {
 
 /// An arch without its `sm_` or `compute_`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CodeArch {
+pub(crate) struct CodeArch {
     pub number: u32,
     pub suffix: Suffix,
 }
 
 impl CodeArch {
     /// Reads `sm_90a` or `compute_80`.
-    pub fn parse(name: &str) -> Option<Self> {
+    pub(crate) fn parse(name: &str) -> Option<Self> {
         let text = name.strip_prefix("sm_").or(name.strip_prefix("compute_"))?;
         let (digits, suffix) = match (text.strip_suffix('a'), text.strip_suffix('f')) {
             (Some(digits), _) => (digits, Suffix::Exact),
@@ -46,13 +46,13 @@ impl fmt::Display for CodeArch {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CodeTarget {
+pub(crate) enum CodeTarget {
     Sass(CodeArch),
     Ptx { arch: CodeArch, isa: (u16, u16) },
 }
 
 impl CodeTarget {
-    pub fn arch(self) -> CodeArch {
+    pub(crate) fn arch(self) -> CodeArch {
         let (Self::Sass(arch) | Self::Ptx { arch, .. }) = self;
         arch
     }
@@ -68,7 +68,7 @@ impl fmt::Display for CodeTarget {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Code {
+pub(crate) struct Code {
     pub target: CodeTarget,
     pub has_kernel: bool,
     /// The toolkit's release, such as `12.6`.
@@ -76,7 +76,7 @@ pub struct Code {
 }
 
 /// The release in the banner that NVIDIA's tools put in PTX comments and cubin notes.
-pub fn toolkit_in_banner(text: &[u8]) -> Option<String> {
+pub(crate) fn toolkit_in_banner(text: &[u8]) -> Option<String> {
     static BANNER: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"Cuda compilation tools, release ([0-9]+\.[0-9]+)").expect("a valid pattern")
     });

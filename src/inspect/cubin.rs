@@ -21,12 +21,12 @@ const NEW_ABI: u8 = 8;
 const OLD_EXACT_FLAG: u32 = 0x800;
 const NEW_EXACT_FLAG: u32 = 0x8;
 
-pub fn is_cubin(start: &[u8]) -> bool {
+pub(crate) fn is_cubin(start: &[u8]) -> bool {
     start.starts_with(&elf::ELFMAG) && start.get(18..20) == Some(&elf::EM_CUDA.0.to_le_bytes())
 }
 
 /// Reads the cubin at the start of `bytes`; other data may follow it.
-pub fn read(bytes: &[u8]) -> Result<Code> {
+pub(crate) fn read(bytes: &[u8]) -> Result<Code> {
     ensure!(is_cubin(bytes), "a cubin has a damaged header");
     match FileKind::parse(bytes) {
         Ok(FileKind::Elf32) => read_as::<FileHeader32<Endianness>>(bytes),
@@ -35,7 +35,7 @@ pub fn read(bytes: &[u8]) -> Result<Code> {
     .context("a cubin is cut off or damaged")
 }
 
-pub fn kernels(bytes: &[u8]) -> Result<Vec<Kernel>> {
+pub(crate) fn kernels(bytes: &[u8]) -> Result<Vec<Kernel>> {
     let arch = read(bytes)?.target.arch().number;
     let (_, endian, sections) = host::parse::<FileHeader64<Endianness>>(bytes)?;
     let symbols = sections.symbols(endian, bytes, elf::SHT_SYMTAB)?;

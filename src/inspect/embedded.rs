@@ -29,7 +29,7 @@ const CHUNK: usize = 256 << 10;
 /// How far before `.version` the compiler's banner may be.
 const BANNER_REACH: usize = 256;
 
-pub fn read(data: &[u8], found: &mut Findings) -> Result<()> {
+pub(crate) fn read(data: &[u8], found: &mut Findings) -> Result<()> {
     found.as_data(|found| read_marks(data, found))
 }
 

@@ -12,7 +12,7 @@ use super::{
     ptx,
 };
 
-pub const MAGIC: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
+pub(crate) const MAGIC: &[u8] = &0xBA55_ED50_u32.to_le_bytes();
 
 /// The most that one entry may unpack to, since it is held in memory.
 const LARGEST_ENTRY: u64 = 1 << 30;
@@ -27,7 +27,7 @@ const FLAG_EXACT: u64 = 0x10_0000;
 const FLAG_FAMILY: u64 = 0x20_0000;
 
 /// Reads a fatbin file or section: containers, with zeros between them for alignment.
-pub fn read_all(mut bytes: &[u8], found: &mut Findings) -> Result<()> {
+pub(crate) fn read_all(mut bytes: &[u8], found: &mut Findings) -> Result<()> {
     while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
         let container = Fatbin::parse(&bytes[start..]);
         let container = container.context("a fatbin is cut off or damaged")?;
@@ -37,14 +37,14 @@ pub fn read_all(mut bytes: &[u8], found: &mut Findings) -> Result<()> {
     Ok(())
 }
 
-pub struct Fatbin<'a> {
+pub(crate) struct Fatbin<'a> {
     entries: Vec<FatbinEntry<'a>>,
     pub size: usize,
 }
 
 impl<'a> Fatbin<'a> {
     /// The container at the start of `bytes`, if its entries fill it exactly.
-    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+    pub(crate) fn parse(bytes: &'a [u8]) -> Option<Self> {
         let header_size = usize::from(u16::from_le_bytes(field(bytes, 6)?));
         let version = u16::from_le_bytes(field(bytes, 4)?);
         if !bytes.starts_with(MAGIC) || version != 1 || header_size < 16 {
@@ -60,7 +60,7 @@ impl<'a> Fatbin<'a> {
         Some(Self { entries, size })
     }
 
-    pub fn read(&self, found: &mut Findings) -> Result<()> {
+    pub(crate) fn read(&self, found: &mut Findings) -> Result<()> {
         for entry in &self.entries {
             let FatbinEntry { arch, isa, .. } = *entry;
             let target = match entry.kind {

@@ -14,7 +14,7 @@ use crate::model::file_report::{FileReport, Kind};
 /// thus checked whole, and every toolkit in it is seen, while a huge library stays quick.
 const READ_IN_FULL: u64 = 8 << 20;
 
-pub struct Findings<'a> {
+pub(crate) struct Findings<'a> {
     pub report: FileReport,
     pub budget: &'a Budget,
     pub sieve: Option<&'a dyn Sieve>,
@@ -25,7 +25,7 @@ pub struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    pub fn new(budget: &'a Budget, sieve: Option<&'a dyn Sieve>) -> Self {
+    pub(crate) fn new(budget: &'a Budget, sieve: Option<&'a dyn Sieve>) -> Self {
         Self {
             report: FileReport::default(),
             budget,
@@ -37,7 +37,7 @@ impl<'a> Findings<'a> {
     }
 
     /// Whether `size` bytes of code for `target` are worth reading.
-    pub fn wants(&mut self, target: CodeTarget, size: u64) -> bool {
+    pub(crate) fn wants(&mut self, target: CodeTarget, size: u64) -> bool {
         if self.sieve.is_some_and(|sieve| !sieve.may_accept(target.arch().number)) {
             return false;
         }
@@ -46,7 +46,7 @@ impl<'a> Findings<'a> {
     }
 
     /// `bytes` starts with the code.
-    pub fn add(&mut self, code: Code, bytes: &[u8]) {
+    pub(crate) fn add(&mut self, code: Code, bytes: &[u8]) {
         let passes = |sieve: &dyn Sieve| kernels(bytes).iter().any(|kernel| sieve.accepts(kernel));
         if code.has_kernel && self.sieve.is_none_or(passes) {
             self.with_kernels.insert((code.target, self.in_data));
@@ -55,14 +55,14 @@ impl<'a> Findings<'a> {
     }
 
     /// Counts what `read` finds as embedded in plain data.
-    pub fn as_data<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn as_data<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         self.in_data = true;
         let result = read(self);
         self.in_data = false;
         result
     }
 
-    pub fn into_report(self, path: &str, kind: Kind) -> FileReport {
+    pub(crate) fn into_report(self, path: &str, kind: Kind) -> FileReport {
         let mut report = self.report;
         report.path = path.into();
         report.kind = kind;

@@ -13,7 +13,7 @@ use crate::model::file_report::{CxxAbi, FileReport, Kind, keep_newest};
 
 const DAMAGED: &str = "the ELF file is cut off or damaged";
 
-pub fn read(bytes: &[u8], found: &mut Findings) -> Result<Kind> {
+pub(crate) fn read(bytes: &[u8], found: &mut Findings) -> Result<Kind> {
     match FileKind::parse(bytes) {
         Ok(FileKind::Elf32) => read_as::<FileHeader32<Endianness>>(bytes, found),
         _ => read_as::<FileHeader64<Endianness>>(bytes, found),
@@ -21,7 +21,7 @@ pub fn read(bytes: &[u8], found: &mut Findings) -> Result<Kind> {
 }
 
 /// What a 64-bit ELF file needs of the loader, without the work of reading its GPU code.
-pub fn links(bytes: &[u8]) -> Result<FileReport> {
+pub(crate) fn links(bytes: &[u8]) -> Result<FileReport> {
     let (header, endian, sections) = parse::<FileHeader64<Endianness>>(bytes).context(DAMAGED)?;
     let mut report = FileReport::default();
     report.kind = HostFile { bytes, header, endian, sections }.read_needs(&mut report)?;
@@ -29,7 +29,7 @@ pub fn links(bytes: &[u8]) -> Result<FileReport> {
 }
 
 /// Parses any ELF file, and checks that its tables and sections are all there.
-pub fn parse<Elf: FileHeader<Endian = Endianness>>(
+pub(crate) fn parse<Elf: FileHeader<Endian = Endianness>>(
     bytes: &[u8],
 ) -> Result<(&Elf, Endianness, SectionTable<'_, Elf>)> {
     let header = Elf::parse(bytes)?;

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::{cubin, host, ptx};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct CodeHash(u64);
+pub(crate) struct CodeHash(u64);
 
 /// One kernel, as PTX or as machine code.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Kernel {
+pub(crate) struct Kernel {
     /// Mangled.
     pub name: String,
     /// 90 for `sm_90a` and `compute_90`.
@@ -25,7 +25,7 @@ pub struct Kernel {
 }
 
 /// Says which code counts.
-pub trait Sieve: Sync {
+pub(crate) trait Sieve: Sync {
     /// False spares reading any code for that arch.
     fn may_accept(&self, arch: u32) -> bool;
     fn accepts(&self, kernel: &Kernel) -> bool;
@@ -50,7 +50,7 @@ impl Kernel {
 }
 
 /// Those of the cubin or the PTX that `bytes` starts with.
-pub fn kernels(bytes: &[u8]) -> Vec<Kernel> {
+pub(crate) fn kernels(bytes: &[u8]) -> Vec<Kernel> {
     match cubin::is_cubin(bytes) {
         true => cubin::kernels(bytes).unwrap_or_default(),
         false => ptx::kernels(bytes),
@@ -58,7 +58,7 @@ pub fn kernels(bytes: &[u8]) -> Vec<Kernel> {
 }
 
 /// Of the instructions in an object, a program or a library for the CPU.
-pub fn host_code(bytes: &[u8]) -> Option<CodeHash> {
+pub(crate) fn host_code(bytes: &[u8]) -> Option<CodeHash> {
     let (_, endian, sections) = host::parse::<FileHeader64<Endianness>>(bytes).ok()?;
     let code = sections.iter().filter(|it| it.sh_flags(endian).contains(elf::SHF_EXECINSTR));
     let code = code.filter_map(|section| section.data(endian, bytes).ok()).collect_vec();

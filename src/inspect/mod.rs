@@ -22,9 +22,11 @@ use memmap2::Mmap;
 use self::{budget::Budget, findings::Findings};
 pub use self::{
     describe::describe,
+    runs_on::{predict, runs_on_gpu},
+};
+pub(crate) use self::{
     host::links,
     identity::{CodeHash, Kernel, Sieve, host_code, kernels},
-    runs_on::{predict, runs_on_gpu},
 };
 use crate::model::file_report::{FileReport, Kind};
 
@@ -36,7 +38,7 @@ pub fn inspect_file(path: &Path) -> Result<FileReport> {
 }
 
 /// The same, where only the kernels that `sieve` accepts count.
-pub fn inspect_through(path: &Path, sieve: Option<&dyn Sieve>) -> Result<FileReport> {
+pub(crate) fn inspect_through(path: &Path, sieve: Option<&dyn Sieve>) -> Result<FileReport> {
     let inspect = |name: &str, bytes: &[u8]| {
         inspect_within(name, bytes, &Budget::for_input(bytes.len()), sieve)
     };

@@ -8,15 +8,15 @@ use super::{
 };
 
 /// The directive with which every module starts.
-pub const VERSION: &[u8] = b".version";
+pub(crate) const VERSION: &[u8] = b".version";
 
 /// Only comments may come before the header, so a script or source that quotes PTX is not PTX.
-pub fn is_ptx(start: &[u8]) -> bool {
+pub(crate) fn is_ptx(start: &[u8]) -> bool {
     Tokens::new(start).header().is_some()
 }
 
 /// Reads a whole module, which may be padded with zeros.
-pub fn read(text: &[u8]) -> Result<Code> {
+pub(crate) fn read(text: &[u8]) -> Result<Code> {
     let mut tokens = Tokens::new(text);
     let target = tokens.header().context("PTX has a damaged header")?;
     let toolkit = toolkit_in_banner(&text[..tokens.at]);
@@ -37,7 +37,7 @@ pub fn read(text: &[u8]) -> Result<Code> {
 
 /// Reads a module that starts `data` and has no marked end, as far as its first kernel.
 /// Also gives the number of bytes read.
-pub fn read_embedded(data: &[u8]) -> (Option<Code>, usize) {
+pub(crate) fn read_embedded(data: &[u8]) -> (Option<Code>, usize) {
     let mut tokens = Tokens::new(data);
     let code = tokens.header().map(|target| Code {
         target,
@@ -48,7 +48,7 @@ pub fn read_embedded(data: &[u8]) -> (Option<Code>, usize) {
 }
 
 /// `fatbinary` drops comments and spaces, so only the tokens of each kernel count.
-pub fn kernels(text: &[u8]) -> Vec<Kernel> {
+pub(crate) fn kernels(text: &[u8]) -> Vec<Kernel> {
     let mut tokens = Tokens::new(text);
     let Some(target) = tokens.header() else { return Vec::new() };
     let mut kernels = Vec::new();

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::model::file_report::{FileReport, Kind};
 
-pub const MAGIC: &[u8] = b"PK\x03\x04";
+pub(crate) const MAGIC: &[u8] = b"PK\x03\x04";
 
 /// A larger member is unpacked to a temporary file.
 const LARGEST_IN_MEMORY: u64 = 64 << 20;
@@ -21,7 +21,7 @@ const DAMAGED: &str = "the zip file is cut off or damaged";
 
 type Zip<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
-pub fn read(bytes: &[u8], found: &mut Findings) -> Result<()> {
+pub(crate) fn read(bytes: &[u8], found: &mut Findings) -> Result<()> {
     let zip = Zip::new(Cursor::new(bytes)).context(DAMAGED)?;
     // Otherwise the index is that of a zip file inside this one, which has lost its own.
     ensure!(zip.offset() == 0, DAMAGED);

@@ -10,7 +10,7 @@ use crate::base::{
     version::{Range, Version},
 };
 
-pub const NONE: &str = "none";
+pub(crate) const NONE: &str = "none";
 
 /// The order here is the order in a cell's id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -142,7 +142,7 @@ impl Axis {
                 .collect(),
             // Before GCC 5, a series had two numbers.
             Self::Gcc | Self::NvccGcc => (RELEASES.gcc.iter())
-                .map(|gcc| gcc.version.cut(if gcc.version.major() < 5 { 2 } else { 1 }))
+                .map(|gcc| gcc.cut(if gcc.major() < 5 { 2 } else { 1 }))
                 .collect(),
             Self::Python => RELEASES.python.clone(),
             Self::Rust => facts::minors(&RELEASES.rust.first, &RELEASES.rust.last).collect(),
@@ -212,7 +212,11 @@ impl Axis {
     pub fn range(&self, typed: &str, text: &str) -> Result<Range, Mistake> {
         text.parse().map_err(|_| {
             let message = format!("`{typed}` is not a {} version", self.title());
-            mistake(message, "write one such as 12 or 12.4, `latest`, a range such as 12.4..12.9, or a list in brackets")
+            mistake(
+                message,
+                "write one such as 12 or 12.4, `latest`, a range such as 12.4..12.9, or a list in \
+                 brackets",
+            )
         })
     }
 
@@ -240,7 +244,7 @@ impl Axis {
         };
         let newest = match self {
             Self::Cuda => RELEASES.cuda.iter().filter_map(|cuda| cuda.patch.as_ref()).rfind(within),
-            Self::Gcc | Self::NvccGcc => RELEASES.gcc.iter().map(|gcc| &gcc.version).rfind(within),
+            Self::Gcc | Self::NvccGcc => RELEASES.gcc.iter().rfind(within),
             Self::Os => facts::system(&text).map(|system| &system.glibc),
             _ => None,
         };
@@ -266,13 +270,13 @@ impl Value {
 }
 
 /// Ids name files and are split at `-`, so they hold little else than letters and digits.
-pub fn slug(text: &str) -> String {
+pub(crate) fn slug(text: &str) -> String {
     let keeps = |letter: char| letter.is_alphanumeric() || ['.', '_', '+'].contains(&letter);
     text.chars().map(|letter| if keeps(letter) { letter } else { '_' }).collect()
 }
 
 /// The catalogue's id for an OS or an image, or else a word made from it.
-pub fn os_name(lower: &str) -> String {
+pub(crate) fn os_name(lower: &str) -> String {
     let squeeze = |text: &str| text.to_lowercase().replace([' ', '-', '_', ':', '/', '.'], "");
     let bare = lower.trim_end_matches("lts").trim_end_matches("-slim");
     let bare = squeeze(bare.trim_start_matches("library/"));
@@ -284,7 +288,7 @@ pub fn os_name(lower: &str) -> String {
     SYSTEMS.iter().find(spelled).map_or_else(|| slug(lower), |system| system.id.clone())
 }
 
-pub fn unknown_os(text: &str) -> Mistake {
+pub(crate) fn unknown_os(text: &str) -> Mistake {
     let known = SYSTEMS.iter().map(|system| system.id.as_str()).collect_vec();
     let help = format!("{}; for any other, set `image`", choices(text, &known));
     mistake(format!("`{text}` is not in the OS catalogue"), help)

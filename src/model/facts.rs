@@ -6,34 +6,34 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::base::version::Version;
 
-pub static RELEASES: LazyLock<Releases> =
+pub(crate) static RELEASES: LazyLock<Releases> =
     LazyLock::new(|| embedded(include_str!("../../data/releases.yaml")));
-pub static SYSTEMS: LazyLock<Vec<System>> =
+pub(crate) static SYSTEMS: LazyLock<Vec<System>> =
     LazyLock::new(|| embedded(include_str!("../../images/catalogue.yaml")));
-pub static MANAGERS: LazyLock<Vec<Manager>> =
+pub(crate) static MANAGERS: LazyLock<Vec<Manager>> =
     LazyLock::new(|| embedded(include_str!("../../images/managers.yaml")));
 
 /// Reads YAML that is compiled into the program.
-pub fn embedded<T: DeserializeOwned>(yaml: &str) -> T {
+pub(crate) fn embedded<T: DeserializeOwned>(yaml: &str) -> T {
     serde_saphyr::from_str(yaml).expect("the built-in data is valid")
 }
 
 /// Every list is sorted, oldest first.
 #[derive(Debug, Deserialize)]
-pub struct Releases {
+pub(crate) struct Releases {
     pub cuda_checked_up_to: Version,
     pub cuda: Vec<Cuda>,
     pub archs: Vec<ArchGroup>,
     pub gpus: Vec<GpuModel>,
     pub cudnn: Vec<Cudnn>,
-    pub gcc: Vec<Gcc>,
+    pub gcc: Vec<Version>,
     pub python: Vec<Version>,
     pub rust: Series,
     pub cudarc: Vec<Version>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Cuda {
+pub(crate) struct Cuda {
     pub version: Version,
     pub min_gcc: Version,
     pub max_gcc: Version,
@@ -46,23 +46,22 @@ pub struct Cuda {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct ArchGroup {
+pub(crate) struct ArchGroup {
     pub names: Vec<String>,
     pub first: Version,
     pub last: Option<Version>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct GpuModel {
+pub(crate) struct GpuModel {
     /// 86 for compute capability 8.6.
     pub capability: u32,
-    pub generation: String,
     pub models: String,
     pub last_driver: Option<Version>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Cudnn {
+pub(crate) struct Cudnn {
     pub first: Version,
     pub last: Version,
     pub cuda: Vec<Version>,
@@ -70,25 +69,18 @@ pub struct Cudnn {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Gcc {
-    pub version: Version,
-    pub glibcxx: Version,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Series {
+pub(crate) struct Series {
     pub first: Version,
     pub last: Version,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct System {
+pub(crate) struct System {
     pub id: String,
     pub title: String,
     #[serde(default)]
     pub aliases: Vec<String>,
     pub image: String,
-    pub manager: String,
     pub glibc: Version,
     pub glibcxx: Version,
     #[serde(default)]
@@ -98,7 +90,7 @@ pub struct System {
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-pub struct Manager {
+pub(crate) struct Manager {
     pub name: String,
     pub program: String,
     pub headers: String,
@@ -107,28 +99,28 @@ pub struct Manager {
 }
 
 /// The release that `version` belongs to: 12.4 for 12.4.131.
-pub fn cuda(version: &Version) -> Option<&'static Cuda> {
+pub(crate) fn cuda(version: &Version) -> Option<&'static Cuda> {
     (RELEASES.cuda.iter()).find(|release| version.starts_with(&release.version))
 }
 
-pub fn system(id: &str) -> Option<&'static System> {
+pub(crate) fn system(id: &str) -> Option<&'static System> {
     SYSTEMS.iter().find(|system| system.id == id)
 }
 
 /// The group that holds an arch such as `80` or `90a`.
-pub fn arch(name: &str) -> Option<&'static ArchGroup> {
+pub(crate) fn arch(name: &str) -> Option<&'static ArchGroup> {
     (RELEASES.archs.iter()).find(|group| group.names.iter().any(|known| known == name))
 }
 
 impl ArchGroup {
-    pub fn compiled_by(&self, cuda: &Version) -> bool {
+    pub(crate) fn compiled_by(&self, cuda: &Version) -> bool {
         cuda.cmp_to_bound(&self.first).is_ge()
             && (self.last.iter()).all(|last| cuda.cmp_to_bound(last).is_le())
     }
 }
 
 /// Every minor release from `first` to `last`, which share a major version.
-pub fn minors(first: &Version, last: &Version) -> impl Iterator<Item = Version> {
+pub(crate) fn minors(first: &Version, last: &Version) -> impl Iterator<Item = Version> {
     let major = first.major();
     (first.parts()[1]..=last.parts()[1])
         .filter_map(move |minor| format!("{major}.{minor}").parse().ok())
@@ -136,16 +128,17 @@ pub fn minors(first: &Version, last: &Version) -> impl Iterator<Item = Version> 
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
     use super::*;
 
     #[test]
     fn the_data_is_sorted_and_hangs_together() {
         assert!(RELEASES.cuda.is_sorted_by_key(|release| &release.version));
-        assert!(RELEASES.gcc.is_sorted_by_key(|release| &release.version));
+        assert!(RELEASES.gcc.is_sorted());
         assert!(RELEASES.python.is_sorted());
         assert!(cuda(&RELEASES.cuda_checked_up_to).is_some());
-        for system in SYSTEMS.iter() {
-            assert!(MANAGERS.iter().any(|manager| manager.name == system.manager));
-        }
+        assert!(SYSTEMS.iter().map(|system| &system.id).all_unique());
+        assert!(MANAGERS.iter().map(|manager| &manager.program).all_unique());
     }
 }

@@ -126,7 +126,7 @@ impl FileReport {
     }
 }
 
-pub fn keep_newest(newest: &mut Option<String>, version: Option<&str>) {
+pub(crate) fn keep_newest(newest: &mut Option<String>, version: Option<&str>) {
     if version.map(numbers) > newest.as_deref().map(numbers) {
         *newest = version.map(String::from);
     }
@@ -148,8 +148,8 @@ fn gcc_version(mark: &str) -> Option<&str> {
 fn is_cuda_library(file: &str) -> bool {
     // Spelled out, since libcurl, libcups and libnvme are not NVIDIA's.
     const FAMILIES: &str = "cublas cuda cudnn cudss cufft cufile cuinj cupti curand cusolver \
-        cusparse cutensor nccl npp nvblas nvcomp nvcuvid nvfatbin nvidia- nvinfer nvJitLink \
-        nvjpeg nvperf nvrtc nvshmem nvToolsExt nvtx nvvm";
+                            cusparse cutensor nccl npp nvblas nvcomp nvcuvid nvfatbin nvidia- \
+                            nvinfer nvJitLink nvjpeg nvperf nvrtc nvshmem nvToolsExt nvtx nvvm";
     let name = file.rsplit('/').next().and_then(|f| f.strip_prefix("lib"));
     name.is_some_and(|name| FAMILIES.split(' ').any(|family| name.starts_with(family)))
 }

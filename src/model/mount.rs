@@ -3,18 +3,18 @@
 use std::path::PathBuf;
 
 #[derive(Clone, Debug)]
-pub struct Mount {
+pub(crate) struct Mount {
     pub source: PathBuf,
     pub target: PathBuf,
     pub writable: bool,
 }
 
 impl Mount {
-    pub fn read_only(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
+    pub(crate) fn read_only(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
         Self { source: source.into(), target: target.into(), writable: false }
     }
 
-    pub fn writable(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
+    pub(crate) fn writable(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
         Self { writable: true, ..Self::read_only(source, target) }
     }
 }

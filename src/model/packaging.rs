@@ -10,11 +10,11 @@ use serde::Deserialize;
 use super::{axis::Axis, facts, pins::Source};
 use crate::base::{text, version::Version};
 
-pub static DATA: LazyLock<Data> =
+pub(crate) static DATA: LazyLock<Data> =
     LazyLock::new(|| facts::embedded(include_str!("../../data/sources.yaml")));
 
 #[derive(Deserialize)]
-pub struct Data {
+pub(crate) struct Data {
     pub conda: CondaData,
     pub debian: DebianData,
     pub nvidia: NvidiaData,
@@ -23,40 +23,40 @@ pub struct Data {
 }
 
 #[derive(Deserialize)]
-pub struct CondaData {
+pub(crate) struct CondaData {
     pub axes: BTreeMap<String, Vec<String>>,
     pub cuda_extras: Vec<String>,
 }
 
 #[derive(Deserialize)]
-pub struct DebianData {
+pub(crate) struct DebianData {
     pub cuda: Vec<DebianCuda>,
     pub cuda_packages: Vec<String>,
 }
 
 #[derive(Deserialize)]
-pub struct DebianCuda {
+pub(crate) struct DebianCuda {
     pub label: Version,
     pub suite: String,
     pub packages: Vec<String>,
 }
 
 #[derive(Deserialize)]
-pub struct NvidiaData {
+pub(crate) struct NvidiaData {
     pub required: Vec<String>,
     pub optional: Vec<String>,
     pub earlier_in: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
-pub struct CudaLibrary {
+pub(crate) struct CudaLibrary {
     pub name: String,
     pub nvidia: Vec<String>,
     pub debian: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
-pub struct Unused {
+pub(crate) struct Unused {
     pub archive: String,
     pub source: Option<Source>,
     pub part: Option<String>,
@@ -65,7 +65,7 @@ pub struct Unused {
 }
 
 /// The part of the toolkit that an entry of `packages` names, if it names one.
-pub fn cuda_library(spec: &str) -> Option<&'static CudaLibrary> {
+pub(crate) fn cuda_library(spec: &str) -> Option<&'static CudaLibrary> {
     let name = package_name(spec).trim_end_matches("-dev").trim_end_matches("-static");
     DATA.cuda_libraries.iter().find(|library| library.name == name)
 }
@@ -77,16 +77,16 @@ static AXIS_PACKAGES: LazyLock<Vec<(Axis, GlobSet)>> = LazyLock::new(|| {
     DATA.conda.axes.iter().map(entry).collect::<Option<_>>().expect("the built-in data is valid")
 });
 
-pub fn axis_that_supplies(package: &str) -> Option<&'static Axis> {
+pub(crate) fn axis_that_supplies(package: &str) -> Option<&'static Axis> {
     AXIS_PACKAGES.iter().find(|(_, names)| names.is_match(package)).map(|(axis, _)| axis)
 }
 
-pub fn match_spec(spec: &str) -> Result<MatchSpec> {
+pub(crate) fn match_spec(spec: &str) -> Result<MatchSpec> {
     Ok(MatchSpec::from_str(spec, ParseStrictness::Lenient)?)
 }
 
 /// The name at the start of a conda or pip requirement.
-pub fn package_name(spec: &str) -> &str {
+pub(crate) fn package_name(spec: &str) -> &str {
     let in_name =
         |letter: char| letter.is_ascii_alphanumeric() || ['-', '_', '.'].contains(&letter);
     spec.split(|letter| !in_name(letter)).next().unwrap_or(spec)

@@ -4,20 +4,20 @@ use std::path::Path;
 
 use crate::base::files::within_root;
 
-pub const SOURCE: &str = "/cell/src";
-pub const HOME: &str = "/cell/home";
-pub const TMP: &str = "/tmp";
+pub(crate) const SOURCE: &str = "/cell/src";
+pub(crate) const HOME: &str = "/cell/home";
+pub(crate) const TMP: &str = "/tmp";
 /// What `matrix` writes for one run of a container. Read-only, so no build can tamper with it.
-pub const RUN: &str = "/opt/matrix/run";
-pub const SCRIPT: &str = "/opt/matrix/run/cell.sh";
+pub(crate) const RUN: &str = "/opt/matrix/run";
+pub(crate) const SCRIPT: &str = "/opt/matrix/run/cell.sh";
 /// Where a task leaves its evidence.
-pub const RECORD: &str = "/opt/matrix/run/record";
+pub(crate) const RECORD: &str = "/opt/matrix/run/record";
 /// `matrix` itself, which records the compiles.
-pub const RECORDER: &str = "/opt/matrix/run/recorder";
-pub const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
+pub(crate) const RECORDER: &str = "/opt/matrix/run/recorder";
+pub(crate) const CA_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 /// The place of the cell's own that a mount at `target` would clash with.
-pub fn taken_by_the_cell(target: &Path) -> Option<&'static str> {
+pub(crate) fn taken_by_the_cell(target: &Path) -> Option<&'static str> {
     let whole = [
         "/opt/matrix",
         "/usr/local/cuda",

@@ -35,7 +35,8 @@ pub struct Results {
     /// The cells that the other shards were to run, as they stand if those never report.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_shards: Vec<CellResult>,
-    /// For each part, by its name in the lock: the files that it was made from, with their SHA-256.
+    /// For each part, by its name in the lock: the files that it was made from, with their
+    /// SHA-256.
     pub pins: BTreeMap<String, BTreeMap<String, String>>,
 }
 
@@ -246,15 +247,15 @@ impl fmt::Display for Stage {
     }
 }
 
-pub fn works(status: Status) -> bool {
+pub(crate) fn works(status: Status) -> bool {
     matches!(status, Status::Passed | Status::Built)
 }
 
-pub fn fails(status: Status) -> bool {
+pub(crate) fn fails(status: Status) -> bool {
     matches!(status, Status::Failed | Status::ExpectedFailure)
 }
 
 /// Whether the tests ran to an answer.
-pub fn was_tested(status: Status, stage: Option<Stage>) -> bool {
+pub(crate) fn was_tested(status: Status, stage: Option<Stage>) -> bool {
     status == Status::Passed || fails(status) && stage == Some(Stage::Test)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{cause::Cause, results::Status};
 
 /// The name of the one test that a plain `test:` gives.
-pub const ONLY_TEST: &str = "test";
+pub(crate) const ONLY_TEST: &str = "test";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Links that must be in a Debian root before its packages are, or /bin and /usr/bin would differ.
-pub const MERGED_USR: [&str; 4] = ["bin", "sbin", "lib", "lib64"];
+pub(crate) const MERGED_USR: [&str; 4] = ["bin", "sbin", "lib", "lib64"];
 
 #[derive(Clone, Debug)]
 pub struct Part {

@@ -156,7 +156,8 @@ impl Provider {
     async fn resolve(&self, request: &Request) -> Result<Pin> {
         if self.policy.offline {
             bail!(
-                "`{request}` is not locked, and --offline forbids looking it up. Run the command once without it"
+                "`{request}` is not locked, and --offline forbids looking it up. Run the command \
+                 once without it"
             );
         }
         let _indexes = self.store.hold(INDEXES).await?;

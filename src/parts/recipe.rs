@@ -22,29 +22,29 @@ use crate::{
 const MICROMAMBA: &str = "2";
 
 /// Paths below the output folder, with their text.
-pub type Files = Vec<(PathBuf, String)>;
+pub(crate) type Files = Vec<(PathBuf, String)>;
 
 /// The files that build one cell as an image.
 #[derive(Clone, Debug)]
-pub struct ImageRecipe {
+pub(crate) struct ImageRecipe {
     /// Differs whenever the files do.
     pub tag: String,
     pub files: Arc<Files>,
 }
 
 impl ImageRecipe {
-    pub fn new(files: Files) -> Self {
+    pub(crate) fn new(files: Files) -> Self {
         Self { tag: format!("cell-{}", text::digest(&files)), files: Arc::new(files) }
     }
 }
 
 /// Outside `matrix`, this installs what rattler does inside.
-pub fn micromamba() -> Need {
+pub(crate) fn micromamba() -> Need {
     Need { request: Request::tool("micromamba", MICROMAMBA), own: None }
 }
 
 /// A part, as the templates see it.
-pub fn describe(provider: &Provider, part: &Arc<Part>) -> Result<Value> {
+pub(crate) fn describe(provider: &Provider, part: &Arc<Part>) -> Result<Value> {
     let archive = |archive| {
         let url = provider.sources.web.locate(part.pin.source, archive)?;
         anyhow::Ok(json!({"url": url, "name": archive.file_name(), "sha256": archive.sha256}))
@@ -72,14 +72,14 @@ pub fn describe(provider: &Provider, part: &Arc<Part>) -> Result<Value> {
 }
 
 /// What `part` in library.nix needs of a part's description.
-pub fn for_nix(part: &Value) -> Value {
+pub(crate) fn for_nix(part: &Value) -> Value {
     ["name", "source", "prefix", "archives", "script"]
         .into_iter()
         .map(|key| (key, part[key].clone()))
         .collect()
 }
 
-pub fn os_packages_script(part: &Part) -> Result<String> {
+pub(crate) fn os_packages_script(part: &Part) -> Result<String> {
     let system = part.request.version.as_deref().and_then(facts::system);
     // A user's own image has its own repositories.
     let repair =

@@ -30,7 +30,7 @@ use crate::{
     toolchain::compiles,
 };
 
-pub struct Builder<'a> {
+pub(crate) struct Builder<'a> {
     pub session: &'a Session,
     pub spec: &'a Arc<CellSpec>,
     pub parts: &'a [Arc<Ready>],
@@ -39,8 +39,9 @@ pub struct Builder<'a> {
     pub trail: &'a mut Trail,
 }
 
-/// What to run ahead of a build that will have no network. Cargo would otherwise fetch as it builds.
-pub fn fetch_command(spec: &CellSpec) -> Option<String> {
+/// What to run ahead of a build that will have no network. Cargo would otherwise fetch as it
+/// builds.
+pub(crate) fn fetch_command(spec: &CellSpec) -> Option<String> {
     let is_crate = spec.snapshot.entries.contains_key(&spec.snapshot.project.join("Cargo.toml"));
     let has_cargo = spec.parts.iter().any(|part| *part.role() == Role::Rust);
     spec.settings.fetch.clone().or((is_crate && has_cargo).then(|| "cargo fetch".to_owned()))
@@ -48,7 +49,7 @@ pub fn fetch_command(spec: &CellSpec) -> Option<String> {
 
 impl Builder<'_> {
     /// Keeps what `command` leaves, for a build on another machine.
-    pub async fn fetch_ahead(mut self, command: &str) -> Result<()> {
+    pub(crate) async fn fetch_ahead(mut self, command: &str) -> Result<()> {
         BuiltTree::untouched(self.spec).restore(self.container.workspace).await?;
         self.trail.enter(Stage::Build);
         if self.run(Task::Fetch, command, Extras::default()).await? {
@@ -60,7 +61,7 @@ impl Builder<'_> {
     }
 
     /// Nothing, if a stage did not succeed. The trail has the evidence.
-    pub async fn build(mut self) -> Result<Option<BuildRecord>> {
+    pub(crate) async fn build(mut self) -> Result<Option<BuildRecord>> {
         let Some(fetched) = self.fetch().await? else { return Ok(None) };
         let Some(mut record) = self.compile(fetched).await? else { return Ok(None) };
         self.trail.adopt(&record);

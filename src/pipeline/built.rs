@@ -14,7 +14,7 @@ use crate::{
     spec::{CellSpec, interior::Interior},
 };
 
-pub struct BuiltCell {
+pub(crate) struct BuiltCell {
     pub id: String,
     pub interior: Interior,
     pub tests: Vec<TestSpec>,
@@ -25,7 +25,7 @@ pub struct BuiltCell {
 /// What the build made, as far as that bears on the GPUs that can run it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct BuiltCode {
+pub(crate) struct BuiltCode {
     /// Those found inside the cell.
     pub versions: IndexMap<String, String>,
     /// Every artifact that holds a kernel of this build's.
@@ -39,7 +39,7 @@ pub struct BuiltCode {
 
 /// The project's folder and the home folder, as the build left them.
 #[derive(Clone, Debug, Default)]
-pub struct BuiltTree {
+pub(crate) struct BuiltTree {
     /// The project's own files and its mount points, unless the layers hold them.
     pub sources: Option<(Arc<Snapshot>, Vec<PathBuf>)>,
     pub removed: Vec<PathBuf>,
@@ -50,12 +50,12 @@ pub struct BuiltTree {
 
 impl BuiltTree {
     /// Before anything has run.
-    pub fn untouched(spec: &CellSpec) -> Self {
+    pub(crate) fn untouched(spec: &CellSpec) -> Self {
         Self { sources: Some((spec.snapshot.clone(), spec.mount_points())), ..Self::default() }
     }
 
     /// The workspace gets copies, and so cannot change the build.
-    pub async fn restore(&self, workspace: &Workspace) -> Result<()> {
+    pub(crate) async fn restore(&self, workspace: &Workspace) -> Result<()> {
         let tree = self.clone();
         let restore = move |copy: &mut ProjectCopy| {
             match &tree.sources {

@@ -13,7 +13,7 @@ use crate::{base::text, model::tests::CaseStatus, project::hashes::Stamp};
 
 const LARGEST_FILE: u64 = 64 << 20;
 
-pub type Cases = BTreeMap<String, CaseStatus>;
+pub(crate) type Cases = BTreeMap<String, CaseStatus>;
 
 /// `testsuites` or `testsuite`, which may hold each other.
 #[derive(Default, Deserialize)]
@@ -39,14 +39,14 @@ struct JunitCase {
 }
 
 /// The files that a test's `results` names, as they stood before it ran.
-pub struct ResultFiles {
+pub(crate) struct ResultFiles {
     folder: PathBuf,
     patterns: Vec<String>,
     before: HashSet<Stamp>,
 }
 
 impl ResultFiles {
-    pub fn watch(folder: PathBuf, patterns: Vec<String>) -> Result<Self> {
+    pub(crate) fn watch(folder: PathBuf, patterns: Vec<String>) -> Result<Self> {
         let mut files = Self { folder, patterns, before: HashSet::new() };
         files.before = files.matching(&files.patterns)?.into_iter().map(|(_, it)| it).collect();
         Ok(files)
@@ -68,7 +68,7 @@ impl ResultFiles {
     }
 
     /// Only from the files that the test wrote. The error is the project's fault.
-    pub fn read(&self) -> Result<Cases> {
+    pub(crate) fn read(&self) -> Result<Cases> {
         let mut cases = Cases::new();
         for pattern in self.patterns.chunks(1) {
             let mut written = self.matching(pattern)?;

@@ -27,7 +27,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Options {
+pub(crate) struct Options {
     pub goal: Goal,
     /// Does all that needs the network, and leaves `not-run` whatever has more to do.
     pub only_fetches: bool,
@@ -45,16 +45,16 @@ pub struct Options {
 }
 
 /// For each part, by its name: the files that it was made from, with their SHA-256.
-pub type PinSummaries = BTreeMap<String, BTreeMap<String, String>>;
+pub(crate) type PinSummaries = BTreeMap<String, BTreeMap<String, String>>;
 
-pub struct Pipeline<'a> {
+pub(crate) struct Pipeline<'a> {
     pub session: &'a Session,
     pub options: &'a Options,
     pub jobs: &'a Jobs,
 }
 
 /// A cell as it stands before anything has run.
-pub fn planned(cell: &Cell, options: &Options) -> CellResult {
+pub(crate) fn planned(cell: &Cell, options: &Options) -> CellResult {
     let (rule, is_tried) = (&cell.verdict.reason, options.try_unsupported);
     let verb = if options.goal == Goal::Test { "test" } else { "build" };
     let insist = if cell.is_supported() { "" } else { " --try-unsupported" };
@@ -75,7 +75,7 @@ pub fn planned(cell: &Cell, options: &Options) -> CellResult {
 }
 
 impl Pipeline<'_> {
-    pub async fn run(&self, cell: &Cell) -> (CellResult, PinSummaries) {
+    pub(crate) async fn run(&self, cell: &Cell) -> (CellResult, PinSummaries) {
         let runner = &self.session.runner;
         let mut trail = Trail::new(planned(cell, self.options), Stage::Provision);
         let image = if self.session.uses_images { " --image" } else { "" };

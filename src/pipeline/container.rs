@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// A root with all that is mounted on it, apart from a task's own folders.
-pub struct Assembly {
+pub(crate) struct Assembly {
     pub root: Root,
     pub mounts: Vec<Mount>,
     /// Empty where there is no compiler.
@@ -30,7 +30,7 @@ pub struct Assembly {
     pub project: Option<PathBuf>,
 }
 
-pub struct Container<'a> {
+pub(crate) struct Container<'a> {
     pub runner: &'a Runner,
     pub interior: &'a Interior,
     pub assembly: &'a Assembly,
@@ -41,7 +41,7 @@ pub struct Container<'a> {
 
 /// What only some tasks have.
 #[derive(Default)]
-pub struct Extras {
+pub(crate) struct Extras {
     pub gpus: bool,
     /// The cell's own variables win over these.
     pub defaults: Variables,
@@ -73,7 +73,7 @@ impl Container<'_> {
     }
 
     /// On the user's own terminal. Gives the exit code.
-    pub async fn interact(&self, command: &str, gpus: bool) -> Result<i32> {
+    pub(crate) async fn interact(&self, command: &str, gpus: bool) -> Result<i32> {
         let terminal = std::env::var("TERM").map(|term| ("TERM".to_owned(), term));
         let extras =
             Extras { gpus, overrides: terminal.into_iter().collect(), ..Extras::default() };

@@ -22,14 +22,14 @@ use crate::{
 
 const LARGEST: &str = "2G";
 
-pub struct CrateCache {
+pub(crate) struct CrateCache {
     pub mounts: [Mount; 2],
     _in_use: FileLock,
 }
 
 impl CrateCache {
     /// Nothing for a cell without Rust, or where the cache cannot be mounted.
-    pub async fn open(session: &Session, spec: &CellSpec) -> Result<Option<Self>> {
+    pub(crate) async fn open(session: &Session, spec: &CellSpec) -> Result<Option<Self>> {
         let has_rust = spec.parts.iter().any(|part| *part.role() == Role::Rust);
         if !has_rust
             || spec.image.is_some()
@@ -60,7 +60,7 @@ impl CrateCache {
         }))
     }
 
-    pub fn variables(&self) -> Variables {
+    pub(crate) fn variables(&self) -> Variables {
         let [program, folder] =
             self.mounts.each_ref().map(|mount| mount.target.display().to_string());
         let variables = [

@@ -17,10 +17,10 @@ const LEDGER: &str = "delivered.json";
 
 /// For each cell's folder, the files that were copied there.
 #[derive(Default)]
-pub struct Deliveries(BTreeMap<PathBuf, Vec<PathBuf>>);
+pub(crate) struct Deliveries(BTreeMap<PathBuf, Vec<PathBuf>>);
 
 impl Deliveries {
-    pub fn load(state: &Path) -> Self {
+    pub(crate) fn load(state: &Path) -> Self {
         let ledger = fs_err::read(state.join(LEDGER))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
@@ -28,7 +28,7 @@ impl Deliveries {
     }
 
     /// Keeps a command's own output from being taken for part of the project, now and later.
-    pub fn remember(state: &Path, outputs: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+    pub(crate) fn remember(state: &Path, outputs: impl IntoIterator<Item = PathBuf>) -> Result<()> {
         let _turn = FileLock::wait(&state.join("delivered.lock"))?;
         let mut ledger = Self::load(state).0;
         for output in outputs {
@@ -37,13 +37,19 @@ impl Deliveries {
         files::write_whole(&state.join(LEDGER), serde_json::to_vec(&ledger)?)
     }
 
-    pub fn paths(self) -> impl Iterator<Item = PathBuf> {
+    pub(crate) fn paths(self) -> impl Iterator<Item = PathBuf> {
         self.0.into_keys()
     }
 }
 
-/// `kept` is where the artifacts lie. With none, it only removes the earlier ones, which must not pass for those of a cell that failed.
-pub fn deliver(state: &Path, kept: &Path, artifacts: &[KeptFile], folder: &Path) -> Result<()> {
+/// `kept` is where the artifacts lie. With none, it only removes the earlier ones, which must not
+/// pass for those of a cell that failed.
+pub(crate) fn deliver(
+    state: &Path,
+    kept: &Path,
+    artifacts: &[KeptFile],
+    folder: &Path,
+) -> Result<()> {
     let _turn = FileLock::wait(&state.join("delivered.lock"))?;
     let mut ledger = Deliveries::load(state).0;
     for earlier in ledger.remove(folder).into_iter().flatten() {

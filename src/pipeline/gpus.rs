@@ -13,7 +13,7 @@ use crate::{
 const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 const POLL_EVERY: Duration = Duration::from_millis(25);
 
-pub struct GpuPool {
+pub(crate) struct GpuPool {
     /// The start of each lock file's path.
     locks: PathBuf,
     /// As `CUDA_VISIBLE_DEVICES` names them. The first probe finds how many there are.
@@ -22,20 +22,20 @@ pub struct GpuPool {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum GpuShare {
+pub(crate) enum GpuShare {
     All,
     Some(u32),
 }
 
 /// GPUs that no other task has until this is dropped.
-pub struct Lease {
+pub(crate) struct Lease {
     /// Nothing, for all of them.
     devices: Option<String>,
     _locks: Vec<FileLock>,
 }
 
 impl GpuPool {
-    pub fn new(store: &Store) -> Self {
+    pub(crate) fn new(store: &Store) -> Self {
         let machine = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let share = [VISIBLE, "SLURM_JOB_ID"].map(|name| std::env::var(name).ok());
         let locks = store.lock_path(&format!("gpu-{}", text::digest(&(machine, share))), "use");
@@ -43,7 +43,7 @@ impl GpuPool {
     }
 
     /// Takes what a probe saw, and gives the machine's count. The first probe has all the GPUs.
-    pub fn learn(&self, count: u32) -> u32 {
+    pub(crate) fn learn(&self, count: u32) -> u32 {
         let devices = self.devices.get_or_init(|| {
             let chosen = machine::variable(VISIBLE).unwrap_or_else(|| (0..count).join(","));
             chosen.split(',').take(count as usize).map(|name| name.trim().to_owned()).collect()
@@ -52,7 +52,7 @@ impl GpuPool {
     }
 
     /// First come, first served, so a task that wants them all is not passed for ever.
-    pub async fn take(&self, share: GpuShare) -> Result<Lease> {
+    pub(crate) async fn take(&self, share: GpuShare) -> Result<Lease> {
         let _first_of_this_run = self.queue.lock().await;
         let queue = self.locks.with_extension("queue");
         let _first_of_all = files::blocking(move || FileLock::wait(&queue)).await?;
@@ -89,11 +89,11 @@ impl GpuPool {
 
 impl Lease {
     /// The variable that hides every GPU.
-    pub fn none() -> (String, String) {
+    pub(crate) fn none() -> (String, String) {
         (VISIBLE.to_owned(), String::new())
     }
 
-    pub fn variable(&self) -> Option<(String, String)> {
+    pub(crate) fn variable(&self) -> Option<(String, String)> {
         self.devices.clone().map(|devices| (VISIBLE.to_owned(), devices))
     }
 }

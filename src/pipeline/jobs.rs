@@ -8,7 +8,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::workspace::Workspace;
 use crate::{base::machine, parts::store::Store};
 
-pub struct Jobs {
+pub(crate) struct Jobs {
     /// How many tasks may use the cores at once.
     pub count: usize,
     free: Semaphore,
@@ -19,7 +19,7 @@ pub struct Jobs {
 }
 
 /// A workspace, which goes back to the pool afterwards, and a share of the cores.
-pub struct Job<'a> {
+pub(crate) struct Job<'a> {
     pub cores: usize,
     workspace: Option<Workspace>,
     pool: &'a Jobs,
@@ -28,7 +28,7 @@ pub struct Job<'a> {
 
 impl Jobs {
     /// By default there is one for each core.
-    pub fn new(store: &Store, count: Option<usize>, cells: usize) -> Self {
+    pub(crate) fn new(store: &Store, count: Option<usize>, cells: usize) -> Self {
         let count = count.unwrap_or_else(machine::cores);
         Self {
             count,
@@ -39,12 +39,12 @@ impl Jobs {
         }
     }
 
-    pub async fn take(&self) -> Result<Job<'_>> {
+    pub(crate) async fn take(&self) -> Result<Job<'_>> {
         self.job(Some(self.free.acquire().await?))
     }
 
     /// For a task that holds GPUs, which must not stand idle while it waits for a core.
-    pub fn take_at_once(&self) -> Result<Job<'_>> {
+    pub(crate) fn take_at_once(&self) -> Result<Job<'_>> {
         self.job(None)
     }
 
@@ -55,13 +55,13 @@ impl Jobs {
         Ok(Job { cores, workspace: Some(workspace), pool: self, _permit: permit })
     }
 
-    pub fn finish_cell(&self) {
+    pub(crate) fn finish_cell(&self) {
         self.unfinished.update(|cells| cells.saturating_sub(1));
     }
 }
 
 impl Job<'_> {
-    pub fn workspace(&self) -> &Workspace {
+    pub(crate) fn workspace(&self) -> &Workspace {
         self.workspace.as_ref().expect("only dropping takes it")
     }
 }

@@ -29,19 +29,19 @@ use crate::{
 const RECORD: &str = "record.json";
 
 /// A cell's place, which no other run touches while this is held.
-pub struct Shelf {
+pub(crate) struct Shelf {
     pub build: KeptBuild,
     _lock: FileLock,
 }
 
 #[derive(Clone)]
-pub struct KeptBuild {
+pub(crate) struct KeptBuild {
     folder: PathBuf,
 }
 
 /// Written last, so a build that has one was whole.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct BuildRecord {
+pub(crate) struct BuildRecord {
     pub key: BuildKey,
     pub versions: IndexMap<String, String>,
     pub notes: Vec<String>,
@@ -61,7 +61,7 @@ pub struct BuildRecord {
 
 /// An artifact. Its paths start at the root of the project's copy.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KeptFile {
+pub(crate) struct KeptFile {
     /// As `--out` delivers it.
     pub name: StoredPath,
     /// Where the build put it.
@@ -74,7 +74,7 @@ pub struct KeptFile {
 
 /// How closely to look at a kept build before relying on it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scrutiny {
+pub(crate) enum Scrutiny {
     /// Only its verdict is wanted.
     Presence,
     /// Its files will be tested, delivered or shipped.
@@ -83,13 +83,13 @@ pub enum Scrutiny {
 
 impl BuildRecord {
     /// A hash of every byte that the build left.
-    pub fn content(&self) -> String {
+    pub(crate) fn content(&self) -> String {
         text::digest(&(&self.files, &self.removed, &self.tree_hash))
     }
 }
 
 impl Shelf {
-    pub async fn take(session: &Session, spec: &CellSpec) -> Result<Self> {
+    pub(crate) async fn take(session: &Session, spec: &CellSpec) -> Result<Self> {
         let place = (session.matrix.path.to_string_lossy(), &spec.cell.id, spec.engine);
         let name = format!("build-{}", text::digest(&place));
         let store = &session.runner.provider.store;
@@ -103,16 +103,16 @@ impl Shelf {
 
 impl KeptBuild {
     /// Each by its real path, with the bytes that were verified.
-    pub fn artifacts(&self) -> PathBuf {
+    pub(crate) fn artifacts(&self) -> PathBuf {
         self.folder.join("artifacts")
     }
 
-    pub fn log(&self) -> PathBuf {
+    pub(crate) fn log(&self) -> PathBuf {
         self.folder.join("log")
     }
 
     /// The compiles of one task.
-    pub fn compiles(&self, task: Task) -> PathBuf {
+    pub(crate) fn compiles(&self, task: Task) -> PathBuf {
         self.folder.join(compiles::FILE).with_extension(task.title())
     }
 
@@ -122,12 +122,12 @@ impl KeptBuild {
     }
 
     /// What `fetch` left, where it was run ahead of the build. The build uses it up.
-    pub fn fetched(&self) -> Self {
+    pub(crate) fn fetched(&self) -> Self {
         Self { folder: self.folder.join("fetched") }
     }
 
     /// The record, or why this build cannot be used.
-    pub async fn find(&self, key: &BuildKey, scrutiny: Scrutiny) -> Result<BuildRecord> {
+    pub(crate) async fn find(&self, key: &BuildKey, scrutiny: Scrutiny) -> Result<BuildRecord> {
         let bytes = fs_err::read(self.folder.join(RECORD)).ok().context("none is kept")?;
         let record: BuildRecord =
             serde_json::from_slice(&bytes).ok().context("another release of matrix made it")?;
@@ -157,13 +157,18 @@ impl KeptBuild {
         Ok(())
     }
 
-    pub fn clear(&self) -> Result<()> {
+    pub(crate) fn clear(&self) -> Result<()> {
         files::remove(&self.folder.join(RECORD))?;
         files::remove(&self.folder)
     }
 
     /// Moves all that the build left out of the workspace, and completes the record.
-    pub fn keep(&self, copy: &mut ProjectCopy, record: &mut BuildRecord, log: &Path) -> Result<()> {
+    pub(crate) fn keep(
+        &self,
+        copy: &mut ProjectCopy,
+        record: &mut BuildRecord,
+        log: &Path,
+    ) -> Result<()> {
         let changes = copy.changes()?;
         let (source, kept) = (copy.source(), self.tree().join("changes"));
         fs_err::create_dir_all(&kept)?;
@@ -194,7 +199,7 @@ impl KeptBuild {
     }
 
     /// The artifacts come last, so what is tested is what was verified, whatever `check` did to it.
-    pub fn built_tree(&self, spec: &CellSpec, record: &BuildRecord) -> BuiltTree {
+    pub(crate) fn built_tree(&self, spec: &CellSpec, record: &BuildRecord) -> BuiltTree {
         let artifacts = (!record.files.is_empty()).then(|| self.artifacts());
         BuiltTree {
             removed: record.removed.iter().map(|path| path.0.clone()).collect(),
@@ -204,7 +209,7 @@ impl KeptBuild {
         }
     }
 
-    pub async fn open(&self, spec: &CellSpec, record: &BuildRecord) -> Result<BuiltCell> {
+    pub(crate) async fn open(&self, spec: &CellSpec, record: &BuildRecord) -> Result<BuiltCell> {
         let records = [Task::Build, Task::Check].map(|task| self.compiles(task));
         let names = move || {
             let names = records.iter().map(|path| Ok(Compiled::read(path)?.kernel_names));

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path};
 use crate::{base::files, spec::script::DRIVER_LINK};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Launches {
+pub(crate) struct Launches {
     pub count: u64,
     /// Mangled.
     pub kernels: BTreeSet<String>,
@@ -17,7 +17,7 @@ pub struct Launches {
 
 impl Launches {
     /// Nothing, if the counter was never put in place.
-    pub fn read(record: &Path) -> Option<Self> {
+    pub(crate) fn read(record: &Path) -> Option<Self> {
         record.join(DRIVER_LINK).symlink_metadata().ok()?;
         let read = |name| files::read_plain(&record.join(name)).unwrap_or_default();
         let names = String::from_utf8_lossy(&read("kernels")).into_owned();

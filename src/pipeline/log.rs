@@ -21,7 +21,7 @@ const READY: &str = "ready";
 const LONGEST_LINE: usize = 64 << 10;
 const TAIL_BYTES: u64 = 16 << 10;
 
-pub struct Log {
+pub(crate) struct Log {
     path: PathBuf,
     file: BufWriter<fs_err::File>,
     unfinished_line: Vec<u8>,
@@ -33,7 +33,7 @@ pub struct Log {
 
 impl Log {
     /// Carries on from `earlier`, the log of a build that is being reused.
-    pub fn create(path: &Path, earlier: Option<&Path>) -> Result<Self> {
+    pub(crate) fn create(path: &Path, earlier: Option<&Path>) -> Result<Self> {
         files::create_parent(path)?;
         files::remove(path)?;
         let mut file = fs_err::File::create(path)?;
@@ -50,11 +50,11 @@ impl Log {
         })
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
-    pub fn begin(&mut self, stage: &str) -> Result<()> {
+    pub(crate) fn begin(&mut self, stage: &str) -> Result<()> {
         self.note(&format!("--- {stage}"))?;
         self.stage_start = self.size;
         self.facts.clear();
@@ -62,13 +62,13 @@ impl Log {
     }
 
     /// A line of our own.
-    pub fn note(&mut self, line: &str) -> Result<()> {
+    pub(crate) fn note(&mut self, line: &str) -> Result<()> {
         self.finish()?;
         self.write(format!("{line}\n").as_bytes())
     }
 
     /// Whole lines at a time, so that no credential slips through in two halves.
-    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let mut text = std::mem::take(&mut self.unfinished_line);
         text.extend_from_slice(bytes);
         let whole = match memchr::memrchr2(b'\n', b'\r', &text) {
@@ -100,23 +100,23 @@ impl Log {
         }
     }
 
-    pub fn finish(&mut self) -> Result<()> {
+    pub(crate) fn finish(&mut self) -> Result<()> {
         if self.unfinished_line.is_empty() { Ok(()) } else { self.write(b"\n") }
     }
 
     /// Whether the script got as far as the command. If not, the fault is the engine's.
-    pub fn has_started(&self) -> bool {
+    pub(crate) fn has_started(&self) -> bool {
         self.facts.contains_key(READY)
     }
 
     /// The `key=value` lines that the script printed before the command.
-    pub fn facts(&self) -> IndexMap<String, String> {
+    pub(crate) fn facts(&self) -> IndexMap<String, String> {
         let stated = self.facts.iter().filter(|(key, value)| *key != READY && !value.is_empty());
         stated.map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
     /// The last lines of this stage.
-    pub fn last_lines(&self, count: usize) -> Result<Vec<String>> {
+    pub(crate) fn last_lines(&self, count: usize) -> Result<Vec<String>> {
         let mut bytes = Vec::new();
         let start = self.size.saturating_sub(TAIL_BYTES).max(self.stage_start);
         read_from(&self.path, start)?.take(TAIL_BYTES).read_to_end(&mut bytes)?;
@@ -126,13 +126,13 @@ impl Log {
     }
 
     /// The cause of this stage's failure.
-    pub async fn explain(&self) -> Result<Option<Finding>> {
+    pub(crate) async fn explain(&self) -> Result<Option<Finding>> {
         let stage = read_from(&self.path, self.stage_start)?;
         files::blocking(move || Ok(explain::explain(stage)?)).await
     }
 
     /// The end of a log, and how many bytes come before it.
-    pub fn tail_of(path: &Path) -> Result<(String, u64)> {
+    pub(crate) fn tail_of(path: &Path) -> Result<(String, u64)> {
         let mut start = fs_err::metadata(path)?.len().saturating_sub(TAIL_BYTES);
         let mut bytes = Vec::new();
         read_from(path, start)?.take(TAIL_BYTES).read_to_end(&mut bytes)?;

@@ -1,23 +1,23 @@
 //! One cell's way through its stages. They only gather evidence, and the judge decides.
 
 mod build;
-pub mod built;
+pub(crate) mod built;
 mod cases;
-pub mod cell;
-pub mod container;
+pub(crate) mod cell;
+pub(crate) mod container;
 mod crate_cache;
-pub mod deliver;
+pub(crate) mod deliver;
 mod gpus;
-pub mod jobs;
-pub mod judge;
-pub mod kept;
+pub(crate) mod jobs;
+pub(crate) mod judge;
+pub(crate) mod kept;
 mod launches;
 mod log;
-pub mod observation;
-pub mod runner;
+pub(crate) mod observation;
+pub(crate) mod runner;
 mod sanitizer;
-pub mod session;
-pub mod test;
-pub mod trail;
-pub mod verify;
-pub mod workspace;
+pub(crate) mod session;
+pub(crate) mod test;
+pub(crate) mod trail;
+pub(crate) mod verify;
+pub(crate) mod workspace;

@@ -18,7 +18,7 @@ use crate::{
 const LAST_LINES: usize = 20;
 
 #[derive(Clone, Debug)]
-pub struct Observation {
+pub(crate) struct Observation {
     pub task: Task,
     pub ending: Ending,
     /// The script got as far as the command.
@@ -42,7 +42,7 @@ pub struct Observation {
 
 /// Why the probe's kernel did not run.
 #[derive(Clone, Debug, PartialEq)]
-pub enum GpuFault {
+pub(crate) enum GpuFault {
     NoDriver,
     NoDevice,
     NotStarted { code: i32 },
@@ -51,14 +51,14 @@ pub enum GpuFault {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct MachineSystem {
+pub(crate) struct MachineSystem {
     pub name: String,
     pub glibc: Option<Version>,
 }
 
 impl Observation {
     /// Of a task that printed nothing and left nothing.
-    pub fn bare(task: Task, ending: Ending) -> Self {
+    pub(crate) fn bare(task: Task, ending: Ending) -> Self {
         Self {
             task,
             ending,
@@ -102,7 +102,7 @@ impl Observation {
         .await
     }
 
-    pub fn succeeded(&self) -> bool {
+    pub(crate) fn succeeded(&self) -> bool {
         self.has_started && self.ending == Ending::Exited(0)
     }
 

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::gpus::GpuPool;
 use crate::{base::files, engine::Engine, parts::provider::Provider, project::STATE_FOLDER};
 
-pub struct Runner {
+pub(crate) struct Runner {
     pub engine: Engine,
     pub provider: Arc<Provider>,
     pub cancel: CancellationToken,
@@ -22,7 +22,7 @@ pub struct Runner {
 
 impl Runner {
     /// `folder` is where `.matrix/` goes. What killed runs left is cleared away.
-    pub async fn new(
+    pub(crate) async fn new(
         engine: Engine,
         provider: Arc<Provider>,
         folder: &Path,
@@ -38,7 +38,7 @@ impl Runner {
     }
 
     /// `work` goes on the heap at once, as the futures of a whole cell would overflow the stack.
-    pub fn unless_cancelled<T>(
+    pub(crate) fn unless_cancelled<T>(
         &self,
         work: impl Future<Output = Result<T>>,
     ) -> impl Future<Output = Result<T>> {

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::base::files;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Sanitized {
+pub(crate) struct Sanitized {
     /// It started the command, and that came to its end.
     pub has_run: bool,
     /// The number in its summary line. Without that line it may have checked nothing.
@@ -32,7 +32,7 @@ static FRAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Sanitized {
-    pub fn read(record: &Path) -> Self {
+    pub(crate) fn read(record: &Path) -> Self {
         let log = files::read_plain(&record.join("sanitizer")).unwrap_or_default();
         let has_run = record.join("sanitized-code").is_file();
         Self { has_run, ..Self::parse(&String::from_utf8_lossy(&log)) }

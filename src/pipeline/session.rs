@@ -30,7 +30,7 @@ use crate::{
     toolchain::recorder::Recorder,
 };
 
-pub struct Session {
+pub(crate) struct Session {
     pub matrix: Matrix,
     pub runner: Runner,
     /// Where this command writes, which may lie inside the project without being part of it.
@@ -43,14 +43,14 @@ pub struct Session {
 }
 
 /// A cell's parts, fetched.
-pub struct Provisioned {
+pub(crate) struct Provisioned {
     /// The OS comes first.
     pub parts: Vec<Arc<Ready>>,
     pub assembly: Assembly,
 }
 
 impl Session {
-    pub async fn open(matrix: Matrix, engine: Choice, policy: Policy) -> Result<Self> {
+    pub(crate) async fn open(matrix: Matrix, engine: Choice, policy: Policy) -> Result<Self> {
         let provider = Arc::new(Provider::new(Some(matrix.lock_path()), policy)?);
         let engine = Engine::connect(engine, &provider).await?;
         let runner =
@@ -71,13 +71,13 @@ impl Session {
     }
 
     /// For the commands that can run cells as images.
-    pub fn allow_images(&mut self, is_asked_for: bool) -> Result<()> {
+    pub(crate) fn allow_images(&mut self, is_asked_for: bool) -> Result<()> {
         self.uses_images = self.runner.engine.uses_images(is_asked_for)?;
         Ok(())
     }
 
     /// Refuses, before anything starts, a cell that cannot be built here.
-    pub fn check(&self, cell: &Cell) -> Result<()> {
+    pub(crate) fn check(&self, cell: &Cell) -> Result<()> {
         let settings = cell.settings();
         if settings.build.is_none() {
             return Err(bad_input!(
@@ -88,7 +88,7 @@ impl Session {
         self.runner.engine.check(&cell.id, &demands(&self.matrix, cell, &settings))
     }
 
-    pub async fn snapshot(&self, settings: &Settings) -> Result<Arc<Snapshot>> {
+    pub(crate) async fn snapshot(&self, settings: &Settings) -> Result<Arc<Snapshot>> {
         let project = needs::project_folder(&self.matrix, settings).to_owned();
         self.snapshots
             .get(project.clone(), async {
@@ -112,7 +112,7 @@ impl Session {
     }
 
     /// What is being built.
-    pub async fn revision(&self) -> Result<Revision> {
+    pub(crate) async fn revision(&self) -> Result<Revision> {
         let name = self.matrix.folder.file_name().unwrap_or_default().to_string_lossy();
         let mut revision = Revision { name: name.into_owned(), ..Revision::default() };
         let overrides = self.matrix.overrides.iter().map(|(_, settings)| settings);
@@ -128,7 +128,7 @@ impl Session {
     }
 
     /// Locks the cell's parts and reads the project.
-    pub async fn specify(&self, cell: &Cell) -> Result<CellSpec> {
+    pub(crate) async fn specify(&self, cell: &Cell) -> Result<CellSpec> {
         let (provider, settings) = (&self.runner.provider, cell.settings());
         let snapshot = self.snapshot(&settings).await?;
         let parts = provider.parts(&needs::of_the_build(&self.matrix, cell, &settings)?).await?;
@@ -157,7 +157,7 @@ impl Session {
     }
 
     /// Fetches whatever the cell lacks.
-    pub async fn provision(&self, spec: &CellSpec, for_tests: bool) -> Result<Provisioned> {
+    pub(crate) async fn provision(&self, spec: &CellSpec, for_tests: bool) -> Result<Provisioned> {
         let Runner { engine, provider, .. } = &self.runner;
         let recorder = async { Recorder::install(&provider.store).await.map(Arc::new) };
         let (provisioned, recorder) = tokio::join!(
@@ -183,7 +183,7 @@ impl Session {
 }
 
 /// Needs neither the lock nor the network.
-pub fn demands<'a>(matrix: &'a Matrix, cell: &Cell, settings: &'a Settings) -> Demands<'a> {
+pub(crate) fn demands<'a>(matrix: &'a Matrix, cell: &Cell, settings: &'a Settings) -> Demands<'a> {
     let os = cell.text(&Axis::Os).unwrap_or_default();
     Demands {
         installs_its_os: facts::system(os).is_none_or(|system| system.suite.is_none())

@@ -27,7 +27,7 @@ use crate::{
     spec::script::{Script, Task},
 };
 
-pub struct Tester<'a> {
+pub(crate) struct Tester<'a> {
     pub runner: &'a Runner,
     pub jobs: &'a Jobs,
     pub built: &'a BuiltCell,
@@ -35,12 +35,12 @@ pub struct Tester<'a> {
 }
 
 /// Those of `tests` that `--test` names, or all of them.
-pub fn pick(tests: &[TestSpec], names: &[String]) -> Vec<TestSpec> {
+pub(crate) fn pick(tests: &[TestSpec], names: &[String]) -> Vec<TestSpec> {
     tests.iter().filter(|test| names.is_empty() || names.contains(&test.name)).cloned().collect()
 }
 
 /// Refuses a name that none of `tests` has.
-pub fn check_names(tests: impl Iterator<Item = TestSpec>, names: &[String]) -> Result<()> {
+pub(crate) fn check_names(tests: impl Iterator<Item = TestSpec>, names: &[String]) -> Result<()> {
     let known = tests.map(|test| test.name).unique().collect_vec();
     let Some(name) = names.iter().find(|name| !known.contains(name)) else { return Ok(()) };
     let known = known.iter().map(String::as_str).collect_vec();
@@ -49,7 +49,7 @@ pub fn check_names(tests: impl Iterator<Item = TestSpec>, names: &[String]) -> R
 
 impl Tester<'_> {
     /// Runs `tests` side by side, as far as the GPUs allow.
-    pub async fn run(&self, tests: Vec<TestSpec>, trail: &mut Trail) -> Result<()> {
+    pub(crate) async fn run(&self, tests: Vec<TestSpec>, trail: &mut Trail) -> Result<()> {
         trail.enter(Stage::Test);
         trail.show(None);
         trail.evidence.code = self.built.code.clone();

@@ -22,7 +22,7 @@ use crate::{
 /// The results list no more artifacts than this for a cell. No decision goes by that list.
 const MOST_LISTED: usize = 12;
 
-pub struct Trail {
+pub(crate) struct Trail {
     pub result: CellResult,
     pub evidence: Evidence,
     log: Option<Log>,
@@ -33,13 +33,13 @@ pub struct Trail {
 
 impl Trail {
     /// `result` is the cell as it stands before it runs.
-    pub fn new(result: CellResult, stage: Stage) -> Self {
+    pub(crate) fn new(result: CellResult, stage: Stage) -> Self {
         let evidence = Evidence { machine_has_gpu: machine::has_gpu(), ..Evidence::default() };
         Self { result, evidence, log: None, stage: (stage, Instant::now()), shown: None }
     }
 
     /// Carries on from `earlier`, the log of a build that is being reused.
-    pub fn open_log(&mut self, runner: &Runner, earlier: Option<&Path>) -> Result<()> {
+    pub(crate) fn open_log(&mut self, runner: &Runner, earlier: Option<&Path>) -> Result<()> {
         self.log = Some(Log::create(&runner.log_path(&self.result.id), earlier)?);
         Ok(())
     }
@@ -78,18 +78,18 @@ impl Trail {
     }
 
     /// An error of `matrix`'s own, in the stage that the cell has reached.
-    pub fn note_error(&mut self, outcome: Result<()>) {
+    pub(crate) fn note_error(&mut self, outcome: Result<()>) {
         if let Err(error) = outcome {
             self.evidence.mishap = Some(Mishap::of(&error, self.stage.0));
         }
     }
 
-    pub fn judge(&mut self, runner: &Runner, expectations: &Expectations) -> Outcome {
+    pub(crate) fn judge(&mut self, runner: &Runner, expectations: &Expectations) -> Outcome {
         self.evidence.was_interrupted = runner.cancel.is_cancelled();
         judge::judge(&self.evidence, expectations)
     }
 
-    pub fn conclude(mut self, outcome: Outcome) -> CellResult {
+    pub(crate) fn conclude(mut self, outcome: Outcome) -> CellResult {
         self.enter(self.stage.0);
         let mut result = self.result;
         result.gpu = self.evidence.gpu().cloned();

@@ -28,7 +28,7 @@ const SOURCE: &str = "src";
 const HOME: &str = "home";
 const TMP: &str = "tmp";
 
-pub struct Workspace {
+pub(crate) struct Workspace {
     pub name: String,
     pub folder: PathBuf,
     copy: Arc<Mutex<ProjectCopy>>,
@@ -36,7 +36,7 @@ pub struct Workspace {
 }
 
 #[derive(Default)]
-pub struct ProjectCopy {
+pub(crate) struct ProjectCopy {
     folder: PathBuf,
     snapshot: Option<Arc<Snapshot>>,
     /// What a fresh copy holds, beside the snapshot's entries.
@@ -47,19 +47,20 @@ pub struct ProjectCopy {
     size: usize,
     /// As long as nothing has run since they were found.
     changes: Option<Arc<Changes>>,
-    /// A file was edited between its hashing and its copying, so the hash does not describe the copy.
+    /// A file was edited between its hashing and its copying, so the hash does not describe the
+    /// copy.
     pub is_torn: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct Changes {
+pub(crate) struct Changes {
     /// What is new or was written to. A new folder comes before what is in it.
     pub made: Vec<(PathBuf, Metadata)>,
     pub removed: Vec<PathBuf>,
 }
 
 impl Workspace {
-    pub fn create(work: &Path) -> Result<Self> {
+    pub(crate) fn create(work: &Path) -> Result<Self> {
         let name = format!("cell-{}", text::digest(&(std::process::id(), fastrand::u64(..))));
         let folder = work.join(&name);
         let lock = FileLock::wait(&folder.with_extension("lock"))
@@ -72,21 +73,21 @@ impl Workspace {
         Ok(Self { name, folder, copy, lock })
     }
 
-    pub fn source(&self) -> PathBuf {
+    pub(crate) fn source(&self) -> PathBuf {
         self.folder.join(SOURCE)
     }
 
-    pub fn tmp(&self) -> PathBuf {
+    pub(crate) fn tmp(&self) -> PathBuf {
         self.folder.join(TMP)
     }
 
     /// Call before anything runs in the copy.
-    pub fn expect_changes(&self) {
+    pub(crate) fn expect_changes(&self) {
         self.copy.lock().expect("not poisoned").changes = None;
     }
 
     /// Does file work on another thread, while the other cells carry on.
-    pub async fn work<T: Send + 'static>(
+    pub(crate) async fn work<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut ProjectCopy) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -96,23 +97,27 @@ impl Workspace {
 }
 
 impl ProjectCopy {
-    pub fn source(&self) -> PathBuf {
+    pub(crate) fn source(&self) -> PathBuf {
         self.folder.join(SOURCE)
     }
 
-    pub fn home(&self) -> PathBuf {
+    pub(crate) fn home(&self) -> PathBuf {
         self.folder.join(HOME)
     }
 
     /// Leaves no file of any project.
-    pub fn clear(&mut self) -> Result<()> {
+    pub(crate) fn clear(&mut self) -> Result<()> {
         *self = Self { folder: self.folder.clone(), ..Self::default() };
         [SOURCE, HOME, TMP].iter().try_for_each(|name| files::fresh_folder(&self.folder.join(name)))
     }
 
     /// Makes this an untouched copy of `snapshot`, with an empty home. `mount_points` are folders
     /// to add, which an engine would otherwise make as root.
-    pub fn reset(&mut self, snapshot: &Arc<Snapshot>, mount_points: &[PathBuf]) -> Result<()> {
+    pub(crate) fn reset(
+        &mut self,
+        snapshot: &Arc<Snapshot>,
+        mount_points: &[PathBuf],
+    ) -> Result<()> {
         let source = self.source();
         if self.snapshot.take().is_some_and(|held| Arc::ptr_eq(&held, snapshot)) && !self.is_torn {
             let changes = self.changes()?;
@@ -166,7 +171,7 @@ impl ProjectCopy {
         [HOME, TMP].iter().try_for_each(|name| files::fresh_folder(&self.folder.join(name)))
     }
 
-    pub fn changes(&mut self) -> Result<Arc<Changes>> {
+    pub(crate) fn changes(&mut self) -> Result<Arc<Changes>> {
         if let Some(changes) = &self.changes {
             return Ok(changes.clone());
         }
@@ -174,7 +179,8 @@ impl ProjectCopy {
         let mut found = Scan::default();
         self.scan(&source, Path::new(""), &fs_err::symlink_metadata(&source)?, &mut found)?;
         let made: HashSet<_> = found.made.iter().map(|(path, _)| path.as_path()).collect();
-        // Counting shows whether anything was removed, which is rare, without a second look at every file.
+        // Counting shows whether anything was removed, which is rare, without a second look at
+        // every file.
         let is_gone = |path: &&PathBuf| {
             let is_in_new_entry = || path.ancestors().skip(1).any(|above| made.contains(above));
             is_in_new_entry() && !made.contains(path.as_path())
@@ -252,7 +258,8 @@ impl Drop for Workspace {
         // Whatever stays is cleared by the next run.
         let lock = self.folder.with_extension("lock");
         if self.copy.lock().is_ok_and(|copy| copy.size > MANY_FILES) {
-            // This takes seconds, which nobody needs to wait for. `rm` holds the lock until it is done.
+            // This takes seconds, which nobody needs to wait for. `rm` holds the lock until it is
+            // done.
             let mut rm = Command::new("rm");
             rm.arg("-rf")
                 .args([&self.folder, &lock])

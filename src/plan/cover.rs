@@ -14,7 +14,7 @@ const CANDIDATES: usize = 128;
 /// Pair look-ups. A count and not a time, so that every run gives the same cover.
 const SEARCH_BUDGET: usize = 12_000_000;
 
-pub fn pairs(cells: &[Cell]) -> Vec<bool> {
+pub(crate) fn pairs(cells: &[Cell]) -> Vec<bool> {
     let table = Table::new(cells);
     let mut search = Search::new(&table);
     while let Some(&pair) = search.uncovered.last() {

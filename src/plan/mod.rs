@@ -13,10 +13,11 @@ use std::{
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-pub use self::{
+pub use self::select::{Cover, Selection, Shard};
+pub(crate) use self::{
     output::{write_github, write_json, write_text},
     rules::Ruling,
-    select::{Cover, Selection, Shard, pick},
+    select::pick,
 };
 use crate::{
     config::{Matrix, product::default_gcc, settings::Settings},

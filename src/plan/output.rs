@@ -17,7 +17,7 @@ use crate::{
 
 const GITHUB_MAX_JOBS: usize = 256;
 
-pub fn write_text(cells: &[Cell], out: &mut impl Write) -> Result<()> {
+pub(crate) fn write_text(cells: &[Cell], out: &mut impl Write) -> Result<()> {
     let width = cells.iter().map(|cell| cell.id.len()).max().unwrap_or(0);
     for cell in cells {
         match &cell.verdict.reason {
@@ -42,7 +42,7 @@ pub fn write_text(cells: &[Cell], out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-pub fn write_json(cells: &[Cell], out: &mut impl Write) -> Result<()> {
+pub(crate) fn write_json(cells: &[Cell], out: &mut impl Write) -> Result<()> {
     #[derive(Serialize)]
     struct JsonCell<'a> {
         id: &'a str,
@@ -78,14 +78,16 @@ pub fn write_json(cells: &[Cell], out: &mut impl Write) -> Result<()> {
     Ok(writeln!(out, "\n]}}")?)
 }
 
-/// Only `include`, with whole rows of strings: each row is then exactly one job, and 3.10 stays 3.10.
-pub fn write_github(cells: &[Cell], out: &mut impl Write) -> Result<()> {
+/// Only `include`, with whole rows of strings: each row is then exactly one job, and 3.10 stays
+/// 3.10.
+pub(crate) fn write_github(cells: &[Cell], out: &mut impl Write) -> Result<()> {
     let supported = || cells.iter().filter(|cell| cell.is_supported());
     match supported().count() {
         0 => return Err(bad_input!("no cell is supported, and Actions refuses an empty matrix")),
         count if count > GITHUB_MAX_JOBS => {
             return Err(bad_input!(
-                "Actions allows {GITHUB_MAX_JOBS} jobs in a matrix, and this has {count}. Use --cover pairs, or --shard"
+                "Actions allows {GITHUB_MAX_JOBS} jobs in a matrix, and this has {count}. Use \
+                 --cover pairs, or --shard"
             ));
         }
         _ => {}

@@ -33,7 +33,7 @@ pub struct Ruling {
     pub gcc_is_too_new: bool,
 }
 
-pub struct RuleBook<'a> {
+pub(crate) struct RuleBook<'a> {
     rules: &'a [Rule],
     /// The positions of the values that any rule looks at.
     judged_axes: Vec<usize>,
@@ -60,7 +60,7 @@ struct RuleSubject<'a> {
 }
 
 impl<'a> RuleBook<'a> {
-    pub fn new(matrix: &'a Matrix) -> Self {
+    pub(crate) fn new(matrix: &'a Matrix) -> Self {
         let in_a_rule = |axis: &Axis| {
             matrix.rules.iter().flat_map(|rule| &rule.when.0).any(|(other, _)| other == axis)
         };
@@ -84,8 +84,9 @@ impl<'a> RuleBook<'a> {
         }
     }
 
-    /// One for each cell, given as its values and its archs. Cells that no rule tells apart share theirs.
-    pub fn verdicts<'c>(
+    /// One for each cell, given as its values and its archs. Cells that no rule tells apart share
+    /// theirs.
+    pub(crate) fn verdicts<'c>(
         &self,
         cells: impl Iterator<Item = (&'c [Arc<Value>], &'c [Arch])>,
     ) -> Vec<Arc<Ruling>> {

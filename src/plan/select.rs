@@ -68,7 +68,8 @@ impl Selection {
             cells.retain(Cell::is_supported);
             if cells.is_empty() {
                 return Err(bad_input!(
-                    "there is nothing to cover: no cell is supported. `matrix plan --cover all` says why"
+                    "there is nothing to cover: no cell is supported. `matrix plan --cover all` \
+                     says why"
                 ));
             }
             cells = keep(cover::pairs(&cells), cells);
@@ -92,11 +93,12 @@ fn keep(wanted: Vec<bool>, cells: Vec<Cell>) -> Vec<Cell> {
     cells.into_iter().zip(wanted).filter_map(|(cell, wanted)| wanted.then_some(cell)).collect()
 }
 
-pub fn pick(cells: Vec<Cell>, selectors: &[String]) -> Result<Vec<Cell>> {
+pub(crate) fn pick(cells: Vec<Cell>, selectors: &[String]) -> Result<Vec<Cell>> {
     let mut wanted = vec![selectors.is_empty(); cells.len()];
     for text in selectors {
         let selector = Selector::new(text);
-        // An id leaves out what is `none`, so as mere words it would also pick the cells that have more.
+        // An id leaves out what is `none`, so as mere words it would also pick the cells that have
+        // more.
         let picked = match cells.iter().position(|cell| cell.id == text.to_lowercase()) {
             Some(exact) => vec![exact],
             None => cells

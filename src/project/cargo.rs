@@ -12,12 +12,12 @@ use crate::{
 };
 
 /// A manifest that cannot be read is cargo's to complain of, in the cell.
-pub fn manifest(folder: &Path) -> Option<cargo_toml::Manifest> {
+pub(crate) fn manifest(folder: &Path) -> Option<cargo_toml::Manifest> {
     cargo_toml::Manifest::from_slice(&fs_err::read(folder.join("Cargo.toml")).ok()?).ok()
 }
 
 /// The root of the workspace that the crate in `folder` belongs to, found as cargo finds it.
-pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
+pub(crate) fn workspace_root(folder: &Path) -> Option<PathBuf> {
     if let Some(root) = manifest(folder)?.package.and_then(|package| package.workspace) {
         return folder.join(root).canonicalize().ok();
     }
@@ -31,7 +31,7 @@ pub fn workspace_root(folder: &Path) -> Option<PathBuf> {
 }
 
 /// `folder`, its workspace, and the path dependencies of those, however far they lead.
-pub fn folders_needed(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn folders_needed(folder: &Path) -> Vec<PathBuf> {
     let mut folders = vec![folder.to_owned()];
     let mut next = 0;
     while let Some(folder) = folders.get(next).cloned() {
@@ -51,7 +51,7 @@ pub fn folders_needed(folder: &Path) -> Vec<PathBuf> {
 
 /// Of every kind, for every target, and with those that replace others.
 #[expect(deprecated, reason = "projects still have `replace`")]
-pub fn dependencies(manifest: &cargo_toml::Manifest) -> impl Iterator<Item = &Dependency> {
+pub(crate) fn dependencies(manifest: &cargo_toml::Manifest) -> impl Iterator<Item = &Dependency> {
     let own = [&manifest.dependencies, &manifest.build_dependencies, &manifest.dev_dependencies];
     let by_target = manifest.target.values().flat_map(|target| {
         [&target.dependencies, &target.build_dependencies, &target.dev_dependencies]
@@ -69,7 +69,7 @@ fn members(root: &Path, manifest: &cargo_toml::Manifest) -> Vec<PathBuf> {
 }
 
 /// The Rust that the nearest rust-toolchain file names. Nothing stands for the newest.
-pub fn toolchain(folder: &Path) -> Result<Option<Version>> {
+pub(crate) fn toolchain(folder: &Path) -> Result<Option<Version>> {
     let candidates = folder
         .ancestors()
         .flat_map(|folder| ["rust-toolchain", "rust-toolchain.toml"].map(|name| folder.join(name)));
@@ -91,7 +91,11 @@ pub fn toolchain(folder: &Path) -> Result<Option<Version>> {
     match channel.trim_end_matches(&host) {
         "stable" => Ok(None),
         version => version.parse().map(Some).map_err(|_| {
-            bad_input!("{} asks for Rust `{channel}`, and conda-forge has only stable releases. Add a `rust` axis, with a folder under `parts` if it must be that one", path.display())
+            bad_input!(
+                "{} asks for Rust `{channel}`, and conda-forge has only stable releases. Add a \
+                 `rust` axis, with a folder under `parts` if it must be that one",
+                path.display()
+            )
         }),
     }
 }

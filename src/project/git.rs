@@ -15,7 +15,7 @@ use itertools::Itertools;
 use crate::base::{files, process, text};
 
 #[derive(Debug)]
-pub struct Repository {
+pub(crate) struct Repository {
     pub top: PathBuf,
     pub commit: Option<String>,
     pub description: Option<String>,
@@ -47,14 +47,14 @@ fn paths(listing: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// The top of the repository that `folder` belongs to. One that ignores the folder does not count.
-pub fn top_of(folder: &Path) -> Result<Option<PathBuf>> {
+pub(crate) fn top_of(folder: &Path) -> Result<Option<PathBuf>> {
     let Some(top) = folder.ancestors().find(|top| is_top(top)) else { return Ok(None) };
     let is_ignored = top != folder
         && process::output(git(top).args(["check-ignore", "-q", "--"]).arg(folder)).is_ok();
     Ok((!is_ignored).then(|| top.to_owned()))
 }
 
-pub fn is_top(folder: &Path) -> bool {
+pub(crate) fn is_top(folder: &Path) -> bool {
     let git = folder.join(".git");
     // A submodule's is a file that names the real folder, which a copied tree may lack.
     let link = fs_err::read_to_string(&git).ok();
@@ -66,7 +66,7 @@ pub fn is_top(folder: &Path) -> bool {
 }
 
 impl Repository {
-    pub fn open(top: &Path) -> Result<Self> {
+    pub(crate) fn open(top: &Path) -> Result<Self> {
         let ask = |arguments: &str| process::text(git(top).args(arguments.split(' ')));
         let places = ask("rev-parse --git-path objects --git-path index --git-path shallow");
         let places = places.with_context(|| {
@@ -117,7 +117,7 @@ impl Repository {
     }
 
     /// What git does not ignore below `folder`. Submodules and nested repositories come as folders.
-    pub fn files_below(
+    pub(crate) fn files_below(
         &self,
         folder: &Path,
         is_output: impl Fn(&Path) -> bool,
@@ -139,7 +139,7 @@ impl Repository {
     }
 
     /// All that `git describe --dirty` depends on, beside the files. `counts` says which files do.
-    pub fn digest(&self, counts: impl Fn(&Path) -> bool) -> String {
+    pub(crate) fn digest(&self, counts: impl Fn(&Path) -> bool) -> String {
         let tags = self.refs.lines().filter(|line| line.contains(" refs/tags/")).collect_vec();
         let mut staged = blake3::Hasher::new();
         for (path, line) in self.tracked.iter().filter(|(path, _)| counts(&self.top.join(path))) {
@@ -154,9 +154,9 @@ impl Repository {
         ))
     }
 
-    /// The files of a `.git` folder, with no hook and no credential. `mounts` is where the cell sees
-    /// the objects, and `left_out` says which tracked files the copy lacks on purpose.
-    pub fn metadata(
+    /// The files of a `.git` folder, with no hook and no credential. `mounts` is where the cell
+    /// sees the objects, and `left_out` says which tracked files the copy lacks on purpose.
+    pub(crate) fn metadata(
         &self,
         mounts: &[String],
         scratch: &Path,
@@ -209,7 +209,11 @@ impl Repository {
         files::remove(&index)?;
         files::copy(&self.index, &index)?;
         let mut update = git(&self.top);
-        update.env("GIT_INDEX_FILE", &index).args("-c core.splitIndex=false -c index.skipHash=false update-index --no-split-index --skip-worktree -z --stdin".split(' '));
+        update.env("GIT_INDEX_FILE", &index).args(
+            "-c core.splitIndex=false -c index.skipHash=false update-index --no-split-index \
+             --skip-worktree -z --stdin"
+                .split(' '),
+        );
         let mut update = update.stdin(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let list = absent
             .iter()

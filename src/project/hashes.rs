@@ -18,22 +18,22 @@ const SETTLING_SECONDS: i64 = 2;
 
 /// Differs once a file has been written to or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Stamp(u64, u64, [i64; 4]);
+pub(crate) struct Stamp(u64, u64, [i64; 4]);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Content {
+pub(crate) struct Content {
     pub hash: String,
     /// An object, a program or a library.
     pub is_compiled: bool,
 }
 
-pub struct Hashes {
+pub(crate) struct Hashes {
     path: PathBuf,
     known: HashMap<Stamp, Content>,
 }
 
 impl Stamp {
-    pub fn of(file: &Metadata) -> Self {
+    pub(crate) fn of(file: &Metadata) -> Self {
         Self(
             file.ino(),
             file.size(),
@@ -41,13 +41,13 @@ impl Stamp {
         )
     }
 
-    pub fn size(&self) -> u64 {
+    pub(crate) fn size(&self) -> u64 {
         self.1
     }
 }
 
 impl Content {
-    pub fn of(path: &Path) -> Result<Self> {
+    pub(crate) fn of(path: &Path) -> Result<Self> {
         let mut file = fs_err::File::open(path)?;
         let mut start = Vec::with_capacity(8);
         (&mut file).take(8).read_to_end(&mut start)?;
@@ -63,17 +63,17 @@ impl Content {
 
 impl Hashes {
     /// A file that cannot be read only means hashing everything again.
-    pub fn load(path: PathBuf) -> Self {
+    pub(crate) fn load(path: PathBuf) -> Self {
         let known: Option<Vec<_>> =
             fs_err::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         Self { path, known: known.into_iter().flatten().collect() }
     }
 
-    pub fn content(&self, path: &Path, stamp: Stamp) -> Result<Content> {
+    pub(crate) fn content(&self, path: &Path, stamp: Stamp) -> Result<Content> {
         self.known.get(&stamp).cloned().map_or_else(|| Content::of(path), Ok)
     }
 
-    pub fn save<'a>(
+    pub(crate) fn save<'a>(
         self,
         files: impl Iterator<Item = (&'a Stamp, &'a Content)>,
         listed_at: i64,

@@ -1,8 +1,8 @@
 //! The project's files, as one run sees them.
 
-pub mod cargo;
+pub(crate) mod cargo;
 mod git;
-pub mod hashes;
+pub(crate) mod hashes;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -27,10 +27,10 @@ use crate::{
 };
 
 /// The folder for results and logs, beside matrix.yaml.
-pub const STATE_FOLDER: &str = ".matrix";
+pub(crate) const STATE_FOLDER: &str = ".matrix";
 
 #[derive(Clone, Debug)]
-pub enum Entry {
+pub(crate) enum Entry {
     Folder,
     Link(PathBuf),
     File {
@@ -43,7 +43,7 @@ pub enum Entry {
 }
 
 #[derive(Debug)]
-pub struct Snapshot {
+pub(crate) struct Snapshot {
     /// Holds the project, its repository and all that it needs. Paths are relative to this.
     pub root: PathBuf,
     /// The project's own folder, where commands run.
@@ -60,7 +60,7 @@ pub struct Snapshot {
 }
 
 /// What is in the project's folder without being part of it.
-pub struct NotSource {
+pub(crate) struct NotSource {
     /// Files and folders to leave out.
     pub hidden: Vec<PathBuf>,
     /// What `matrix` wrote. It is left out unless git tracks it.
@@ -131,7 +131,7 @@ impl Lister<'_> {
 
 impl Snapshot {
     /// `state` is where the hashes are remembered.
-    pub fn take(project: &Path, not_source: &NotSource, state: &Path) -> Result<Self> {
+    pub(crate) fn take(project: &Path, not_source: &NotSource, state: &Path) -> Result<Self> {
         let project =
             project.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| {
                 bad_input!(
@@ -209,7 +209,7 @@ impl Snapshot {
     }
 
     /// The commit and its description.
-    pub fn revision(&self) -> (Option<String>, Option<String>) {
+    pub(crate) fn revision(&self) -> (Option<String>, Option<String>) {
         let project = self.root.join(&self.project);
         let holders =
             self.repositories.iter().filter(|repository| project.starts_with(&repository.top));
@@ -219,13 +219,13 @@ impl Snapshot {
     }
 
     /// Each of git's object folders, with the place where a cell sees it.
-    pub fn git_objects(&self) -> impl Iterator<Item = (&PathBuf, String)> {
+    pub(crate) fn git_objects(&self) -> impl Iterator<Item = (&PathBuf, String)> {
         let folders = self.repositories.iter().flat_map(|repository| &repository.objects).unique();
         folders.enumerate().map(|(number, folder)| (folder, format!("{}/git/{number}", paths::RUN)))
     }
 
     /// The `.git` folders. Made on first use, because a run that builds nothing needs none.
-    pub fn git_entries(&self, scratch: &Path) -> Result<Vec<(PathBuf, Entry)>> {
+    pub(crate) fn git_entries(&self, scratch: &Path) -> Result<Vec<(PathBuf, Entry)>> {
         let mut made = self.git_entries.lock().expect("not poisoned");
         if let Some(entries) = &*made {
             return Ok(entries.clone());
@@ -257,7 +257,7 @@ impl Snapshot {
     }
 }
 
-pub fn is_ptx(path: &Path) -> bool {
+pub(crate) fn is_ptx(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "ptx")
 }
 
@@ -300,7 +300,7 @@ fn digest<'a>(entries: impl Iterator<Item = (&'a PathBuf, &'a Entry)>) -> String
 
 /// Differs when anything in a folder of the user's does. It reads no file, as these can be huge,
 /// and no inode number, so that the hosts of a cluster agree.
-pub fn fingerprint(folder: &Path) -> Result<String> {
+pub(crate) fn fingerprint(folder: &Path) -> Result<String> {
     use std::os::unix::fs::MetadataExt;
     let mut hasher = blake3::Hasher::new();
     for entry in WalkDir::new(folder).sort_by_file_name().into_iter().flatten() {

@@ -6,17 +6,17 @@ use serde::Serialize;
 
 use crate::{base::version::Version, model::results::CellResult};
 
-pub const NONE: &str = "none";
+pub(crate) const NONE: &str = "none";
 
 #[derive(Debug, Serialize)]
-pub struct VariedAxis {
+pub(crate) struct VariedAxis {
     pub name: String,
     /// `none` first, then oldest first.
     pub values: Vec<String>,
 }
 
 /// For each axis, the position of a cell's value.
-pub type Point = Vec<usize>;
+pub(crate) type Point = Vec<usize>;
 
 /// Puts cells in the order of every report: by their axes, with versions compared as numbers.
 pub fn sort_cells(cells: &mut [CellResult]) {
@@ -38,7 +38,7 @@ fn value<'a>(cell: &'a CellResult, axis: &str) -> &'a str {
 }
 
 /// The cells of a run, placed on their axes.
-pub struct Space<'a> {
+pub(crate) struct Space<'a> {
     pub cells: &'a [CellResult],
     /// Those on which the cells differ.
     pub axes: Vec<VariedAxis>,
@@ -49,7 +49,7 @@ pub struct Space<'a> {
 }
 
 impl<'a> Space<'a> {
-    pub fn new(cells: &'a [CellResult]) -> Self {
+    pub(crate) fn new(cells: &'a [CellResult]) -> Self {
         let axis = |name: &String| {
             let values = cells.iter().map(|cell| value(cell, name)).unique();
             let values = values.sorted_by_cached_key(|value| sort_key(value));
@@ -70,7 +70,7 @@ impl<'a> Space<'a> {
 
 impl VariedAxis {
     /// The position of the oldest version, if all values but `none` are versions.
-    pub fn first_version(&self) -> Option<usize> {
+    pub(crate) fn first_version(&self) -> Option<usize> {
         let first = usize::from(self.values[0] == NONE);
         self.values[first..].iter().all(|value| value.parse::<Version>().is_ok()).then_some(first)
     }

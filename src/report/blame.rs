@@ -15,7 +15,7 @@ use crate::{
 const MOST_LINES: usize = 5;
 
 #[derive(Default, Serialize)]
-pub struct Blame {
+pub(crate) struct Blame {
     /// Such as `all 14 failures have`. A whole sentence where there is no condition.
     pub claim: String,
     pub condition: Option<String>,
@@ -27,7 +27,7 @@ pub struct Blame {
 }
 
 #[derive(Serialize)]
-pub struct Nearest {
+pub(crate) struct Nearest {
     pub id: String,
     /// Such as `gcc 11 instead of 10`.
     pub difference: String,
@@ -55,7 +55,7 @@ impl Phase {
     }
 }
 
-pub fn blame(space: &Space) -> Vec<Blame> {
+pub(crate) fn blame(space: &Space) -> Vec<Blame> {
     if space.axes.is_empty() {
         return Vec::new();
     }
@@ -87,7 +87,12 @@ fn blame_phase(space: &Space, phase: Phase, noun: &str) -> Vec<Blame> {
 }
 
 /// What sets the `failing` cells apart from the `working` ones, each given by its place.
-pub fn between(space: &Space, failing: &[usize], working: &[usize], noun: &str) -> Vec<Blame> {
+pub(crate) fn between(
+    space: &Space,
+    failing: &[usize],
+    working: &[usize],
+    noun: &str,
+) -> Vec<Blame> {
     lines(space, failing, working, working, noun)
 }
 
@@ -141,7 +146,8 @@ fn lines(
     lines
 }
 
-/// The working cell that differs from one of `failing` on the fewest axes, and then by the fewest steps.
+/// The working cell that differs from one of `failing` on the fewest axes, and then by the fewest
+/// steps.
 fn nearest(space: &Space, working: &[usize], failing: &[&Point]) -> Option<Nearest> {
     let working = working.iter().copied();
     let (cell, from) = working.cartesian_product(sample(failing)).min_by_key(|&(cell, from)| {

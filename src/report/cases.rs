@@ -21,7 +21,7 @@ const MOST_ROWS: usize = 500;
 const MOST_BLAMED: usize = 5;
 
 #[derive(Serialize)]
-pub struct CaseGrid<'a> {
+pub(crate) struct CaseGrid<'a> {
     /// The ids of the cells.
     columns: Vec<&'a str>,
     /// Those that fail somewhere come first, and then those that are skipped somewhere.
@@ -48,7 +48,7 @@ struct CaseBlame {
 }
 
 /// Each with the name of its test in front, where tests have names.
-pub fn of(cell: &CellResult) -> impl Iterator<Item = (String, CaseStatus)> {
+pub(crate) fn of(cell: &CellResult) -> impl Iterator<Item = (String, CaseStatus)> {
     cell.tests.iter().flat_map(|test| {
         test.case_results.iter().map(|(case, status)| match test.name.as_str() {
             ONLY_TEST => (case.clone(), *status),
@@ -57,13 +57,13 @@ pub fn of(cell: &CellResult) -> impl Iterator<Item = (String, CaseStatus)> {
     })
 }
 
-pub fn failed_in(cell: &CellResult) -> impl Iterator<Item = String> {
+pub(crate) fn failed_in(cell: &CellResult) -> impl Iterator<Item = String> {
     of(cell).filter(|(_, status)| *status == CaseStatus::Failed).map(|(name, _)| name)
 }
 
 impl<'a> CaseGrid<'a> {
     /// Nothing, if no test has `results`.
-    pub fn new(space: &Space<'a>) -> Option<Self> {
+    pub(crate) fn new(space: &Space<'a>) -> Option<Self> {
         let mut by_case: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
         for (place, cell) in space.cells.iter().enumerate() {
             for (name, status) in of(cell) {

@@ -14,7 +14,7 @@ const MOST_PACKAGES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum ChangeKind {
+pub(crate) enum ChangeKind {
     Broke,
     Fixed,
     New,
@@ -22,7 +22,7 @@ pub enum ChangeKind {
 
 /// Cells that changed in the same way.
 #[derive(Serialize)]
-pub struct Change<'a> {
+pub(crate) struct Change<'a> {
     pub kind: ChangeKind,
     /// Such as `passed → failed`.
     pub transition: String,
@@ -66,7 +66,7 @@ pub fn regressions<'a>(results: &'a Results, baseline: Option<&Results>) -> Vec<
 }
 
 /// Broken cells come first.
-pub fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Change<'a>> {
+pub(crate) fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Change<'a>> {
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     let mut packages = HashMap::new();
     let has_run = |cell: &&CellResult| works(cell.status) || fails(cell.status);

@@ -13,33 +13,33 @@ const SEEDS: usize = 16;
 
 /// Terms that must all hold: an axis, and the values that it may have.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Suspect(pub Vec<(usize, BTreeSet<usize>)>);
+pub(crate) struct Suspect(pub Vec<(usize, BTreeSet<usize>)>);
 
-pub struct Support<'a> {
+pub(crate) struct Support<'a> {
     pub failing: Vec<&'a Point>,
     pub working: Vec<&'a Point>,
 }
 
 /// At most `SEEDS` items, spread over the whole list.
-pub fn sample<T>(items: &[T]) -> impl Iterator<Item = &T> + Clone {
+pub(crate) fn sample<T>(items: &[T]) -> impl Iterator<Item = &T> + Clone {
     items.iter().step_by(items.len().div_ceil(SEEDS).max(1))
 }
 
 impl Suspect {
     /// That `axes` have the values which they have at `point`.
-    pub fn at(point: &Point, axes: impl IntoIterator<Item = usize>) -> Self {
+    pub(crate) fn at(point: &Point, axes: impl IntoIterator<Item = usize>) -> Self {
         Self(axes.into_iter().map(|axis| (axis, BTreeSet::from([point[axis]]))).collect())
     }
 
-    pub fn holds(&self, point: &Point) -> bool {
+    pub(crate) fn holds(&self, point: &Point) -> bool {
         self.0.iter().all(|(axis, values)| values.contains(&point[*axis]))
     }
 
-    pub fn axes(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn axes(&self) -> impl Iterator<Item = usize> {
         self.0.iter().map(|(axis, _)| *axis)
     }
 
-    pub fn describe(&self, axes: &[VariedAxis]) -> String {
+    pub(crate) fn describe(&self, axes: &[VariedAxis]) -> String {
         self.0.iter().map(|(axis, values)| term(&axes[*axis], values)).join(" and ")
     }
 }
@@ -61,7 +61,7 @@ fn term(axis: &VariedAxis, chosen: &BTreeSet<usize>) -> String {
 
 impl Support<'_> {
     /// At most `limit` conditions, each accounting for as many of the remaining failures as it can.
-    pub fn conditions(&self, limit: usize) -> Vec<Suspect> {
+    pub(crate) fn conditions(&self, limit: usize) -> Vec<Suspect> {
         let mut found: Vec<Suspect> = Vec::new();
         let mut left = self.failing.clone();
         while found.len() < limit {

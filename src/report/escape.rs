@@ -29,7 +29,7 @@ fn line(text: &str) -> Cow<'_, str> {
 }
 
 /// Also runs over each finished report, since two harmless values can join into a command.
-pub fn lines(text: &str) -> String {
+pub(crate) fn lines(text: &str) -> String {
     text.trim_end().lines().map(|text| line(text.trim_end())).join("\n")
 }
 
@@ -47,8 +47,9 @@ fn clean(text: &mut String) {
     }
 }
 
-/// A copy that is safe to show, with its cells in order. Logs are left to [`log_end`], as few are shown.
-pub fn results(results: &Results) -> Results {
+/// A copy that is safe to show, with its cells in order. Logs are left to [`log_end`], as few are
+/// shown.
+pub(crate) fn results(results: &Results) -> Results {
     let mut results = results.clone();
     source(&mut results.source);
     results.shard.iter_mut().for_each(clean);
@@ -102,13 +103,13 @@ fn cell(cell: &mut CellResult) {
 }
 
 /// How many bytes of each log a report can carry and stay a sane size.
-pub fn log_share(cells: &[CellResult]) -> usize {
+pub(crate) fn log_share(cells: &[CellResult]) -> usize {
     let logs = cells.iter().filter(|cell| cell.log_tail.is_some()).count();
     (ALL_LOGS / logs.max(1)).min(ONE_LOG)
 }
 
 /// About the last `limit` bytes of a cell's log, safe to show, and whether anything came before.
-pub fn log_end(cell: &CellResult, limit: usize) -> Option<(String, bool)> {
+pub(crate) fn log_end(cell: &CellResult, limit: usize) -> Option<(String, bool)> {
     let tail = cell.log_tail.as_deref()?.trim_end();
     let start = tail.ceil_char_boundary(tail.len().saturating_sub(limit));
     let end = match tail[start..].split_once('\n') {
@@ -119,7 +120,7 @@ pub fn log_end(cell: &CellResult, limit: usize) -> Option<(String, bool)> {
 }
 
 /// The same JSON value, spelled so that printing it is harmless.
-pub fn json(text: &str) -> String {
+pub(crate) fn json(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for letter in text.replace("##[", "#\\u0023[").chars() {
         if letter.is_control() && letter != '\n' || is_disruptive(letter) {
@@ -132,7 +133,7 @@ pub fn json(text: &str) -> String {
 }
 
 /// Text within a line of GitHub's Markdown, where bare addresses and `@name` are markup too.
-pub fn markdown(text: &str) -> String {
+pub(crate) fn markdown(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for (at, letter) in text.char_indices() {
         let joins = !text[at + letter.len_utf8()..].starts_with(' ') && at + 1 < text.len();
@@ -158,13 +159,13 @@ fn fence(text: &str, at_least: usize) -> String {
 }
 
 /// Not for a table, where `|` ends the column even inside a span.
-pub fn code_span(text: &str) -> String {
+pub(crate) fn code_span(text: &str) -> String {
     let (fence, gap) =
         (fence(text, 1), if text.contains('`') || text.is_empty() { " " } else { "" });
     format!("{fence}{gap}{text}{gap}{fence}")
 }
 
-pub fn code_block(text: &str) -> String {
+pub(crate) fn code_block(text: &str) -> String {
     let fence = fence(text, 3);
     format!("{fence}text\n{text}\n{fence}")
 }

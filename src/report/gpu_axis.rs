@@ -6,12 +6,12 @@ use crate::model::results::CellResult;
 /// The second is for a matrix that has a `gpu` axis of its own.
 const NAMES: [&str; 2] = ["gpu", "gpu_model"];
 
-pub fn model(cell: &CellResult) -> Option<&str> {
+pub(crate) fn model(cell: &CellResult) -> Option<&str> {
     cell.gpu.as_ref().map(|gpu| gpu.name.as_str())
 }
 
 /// The name of the axis, if these cells have it. Unlike a user's own, it repeats `gpu.name`.
-pub fn find(cells: &[CellResult]) -> Option<&'static str> {
+pub(crate) fn find(cells: &[CellResult]) -> Option<&'static str> {
     let repeats = |name: &str, cell: &CellResult| {
         cell.axes.get(name).is_some_and(|value| Some(value.as_str()) == model(cell))
     };
@@ -26,7 +26,7 @@ fn suffix(axis: &str, model: &str) -> String {
 }
 
 /// The id that a cell has in its matrix, and its value on the axis.
-pub fn split<'a>(cell: &'a CellResult, axis: Option<&str>) -> (&'a str, Option<&'a str>) {
+pub(crate) fn split<'a>(cell: &'a CellResult, axis: Option<&str>) -> (&'a str, Option<&'a str>) {
     match axis.and_then(|axis| cell.axes.get_key_value(axis)).filter(|(_, model)| *model != NONE) {
         Some((axis, model)) => {
             (cell.id.strip_suffix(&suffix(axis, model)).unwrap_or(&cell.id), Some(model))
@@ -35,7 +35,7 @@ pub fn split<'a>(cell: &'a CellResult, axis: Option<&str>) -> (&'a str, Option<&
     }
 }
 
-pub fn add(cells: &mut [(Option<String>, CellResult)]) {
+pub(crate) fn add(cells: &mut [(Option<String>, CellResult)]) {
     let axis = NAMES[usize::from(cells.iter().any(|(_, cell)| cell.axes.contains_key(NAMES[0])))];
     for (model, cell) in cells {
         cell.id.extend(model.iter().map(|model| suffix(axis, model)));

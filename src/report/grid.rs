@@ -18,7 +18,7 @@ const MOST_ROWS: usize = 24;
 const MOST_COLUMNS: usize = 8;
 
 #[derive(Serialize)]
-pub struct Grid {
+pub(crate) struct Grid {
     /// The axis that runs across. None where the grid is a list of cells.
     pub across: Option<String>,
     /// The axes that run down, as columns of labels.
@@ -30,21 +30,21 @@ pub struct Grid {
 }
 
 #[derive(Serialize)]
-pub struct Column {
+pub(crate) struct Column {
     pub title: String,
     /// Of its longest text, in characters.
     pub width: usize,
 }
 
 #[derive(Serialize)]
-pub struct Row {
+pub(crate) struct Row {
     pub labels: Vec<String>,
     /// None where the matrix has no such cell.
     pub squares: Vec<Option<Square>>,
 }
 
 #[derive(Serialize)]
-pub struct Square {
+pub(crate) struct Square {
     #[serde(flatten)]
     pub look: Look,
     /// Such as `passed`, or `3/20 failed`.
@@ -52,7 +52,7 @@ pub struct Square {
 }
 
 /// The axes in the order in which they are worth drawing: those that are blamed come first.
-pub fn axes_by_interest(space: &Space, blame: &[Blame]) -> Vec<usize> {
+pub(crate) fn axes_by_interest(space: &Space, blame: &[Blame]) -> Vec<usize> {
     let blamed = blame.iter().flat_map(|line| line.axes.iter().copied());
     let mut order = blamed.chain(0..space.axes.len()).unique().collect_vec();
     if let [across, down, ..] = order.as_mut_slice() {
@@ -66,7 +66,7 @@ pub fn axes_by_interest(space: &Space, blame: &[Blame]) -> Vec<usize> {
 
 impl Grid {
     /// `order` is from [`axes_by_interest`].
-    pub fn new(space: &Space, order: &[usize]) -> Self {
+    pub(crate) fn new(space: &Space, order: &[usize]) -> Self {
         let [across, first_down, rest @ ..] = order else {
             return Self::list(space.cells);
         };

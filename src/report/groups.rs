@@ -16,7 +16,7 @@ const MOST_OTHERS: usize = 4;
 
 /// All groups of one status.
 #[derive(Serialize)]
-pub struct Section<'a> {
+pub(crate) struct Section<'a> {
     #[serde(flatten)]
     pub look: Look,
     pub groups: Vec<Group<'a>>,
@@ -26,7 +26,7 @@ pub struct Section<'a> {
 
 /// The details are those of its first cell.
 #[derive(Serialize)]
-pub struct Group<'a> {
+pub(crate) struct Group<'a> {
     pub ids: Vec<&'a str>,
     /// Such as `failed at build`.
     outcome: String,
@@ -43,12 +43,12 @@ pub struct Group<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Note<'a> {
+pub(crate) struct Note<'a> {
     pub text: String,
     pub ids: Vec<&'a str>,
 }
 
-pub fn sections(cells: &[CellResult]) -> Vec<Section<'_>> {
+pub(crate) fn sections(cells: &[CellResult]) -> Vec<Section<'_>> {
     let section = |look: Look| {
         let mut groups = IndexMap::new();
         for cell in cells.iter().filter(|cell| cell.status == look.status && has_news(cell)) {
@@ -101,7 +101,7 @@ impl<'a> Group<'a> {
     }
 }
 
-pub fn notes(cells: &[CellResult]) -> Vec<Note<'_>> {
+pub(crate) fn notes(cells: &[CellResult]) -> Vec<Note<'_>> {
     let mut notes: IndexMap<_, Vec<_>> = IndexMap::new();
     for cell in cells {
         for text in status::remarks(cell) {

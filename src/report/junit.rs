@@ -13,7 +13,7 @@ use crate::model::{
     tests::CaseStatus,
 };
 
-pub fn render(results: &Results) -> Result<String> {
+pub(crate) fn render(results: &Results) -> Result<String> {
     let name =
         Some(results.source.name.as_str()).filter(|name| !name.is_empty()).unwrap_or("matrix");
     let log_limit = escape::log_share(&results.cells);

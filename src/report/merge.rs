@@ -57,7 +57,8 @@ pub fn merge(mut files: Vec<(String, Results)>) -> Result<Results> {
             .unique()
             .count()
     };
-    // Shards of one run may land on different models. Only a cell that ran on two shows a run for each.
+    // Shards of one run may land on different models. Only a cell that ran on two shows a run for
+    // each.
     let run_per_model = by_id.values().any(|entries| models(entries) > 1);
     let mut cells = by_id.values().flat_map(|entries| choose(entries, run_per_model)).collect_vec();
     if !cells.iter().filter_map(|(model, _)| model.as_ref()).all_equal() {
@@ -101,7 +102,8 @@ fn common_pins(files: &[(String, Results)]) -> Result<BTreeMap<String, BTreeMap<
                 .find(|&file| first.get(file) != archives.get(file))
             {
                 return Err(bad_input!(
-                    "cannot merge {first_name} and {name}: they have different pins for {} ({}). Give every run the same matrix.lock",
+                    "cannot merge {first_name} and {name}: they have different pins for {} ({}). \
+                     Give every run the same matrix.lock",
                     printable(part),
                     printable(archive)
                 ));

@@ -16,7 +16,7 @@ use crate::model::{
 /// JSON that is safe inside a `<script>` element.
 ///
 /// Cells repeat each other a lot, so each is a row of positions in one pool of values.
-pub fn data(results: &Results, view: &View) -> Result<String> {
+pub(crate) fn data(results: &Results, view: &View) -> Result<String> {
     let changes = view.comparison.iter().flat_map(|comparison| &comparison.changes);
     let changes: HashMap<_, _> =
         changes.flat_map(|change| change.ids.iter().map(move |id| (*id, change))).collect();
@@ -36,7 +36,13 @@ json!({"kind": kind, "transition": transition, "differences": differences})
             .unzip::<_, _, Vec<_>, Vec<_>>();
         rows.push(row);
     }
-    let layout = json!({"axes": view.space.axes, "order": view.axis_order, "looks": status::LOOKS, "fields": fields, "rows": rows});
+    let layout = json!({
+        "axes": view.space.axes,
+        "order": view.axis_order,
+        "looks": status::LOOKS,
+        "fields": fields,
+        "rows": rows,
+    });
     let text = format!("[{layout},[{}]]", pool.iter().join(","));
     Ok(escape::json(&text).replace('<', "\\u003c"))
 }

@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Serialize)]
-pub struct Look {
+pub(crate) struct Look {
     pub status: Status,
     pub word: &'static str,
     /// Tells statuses apart without colour.
@@ -21,7 +21,7 @@ pub struct Look {
 }
 
 /// The most pressing first. A square of the grid shows the first of these that it holds.
-pub const LOOKS: [Look; 7] = [
+pub(crate) const LOOKS: [Look; 7] = [
     Look { status: Status::Failed, word: "failed", sign: "✗", meaning: "does not work" },
     Look {
         status: Status::Error,
@@ -61,16 +61,16 @@ pub const LOOKS: [Look; 7] = [
     },
 ];
 
-pub fn urgency(status: Status) -> usize {
+pub(crate) fn urgency(status: Status) -> usize {
     LOOKS.iter().position(|look| look.status == status).expect("every status has a look")
 }
 
-pub fn look(status: Status) -> Look {
+pub(crate) fn look(status: Status) -> Look {
     LOOKS[urgency(status)]
 }
 
 /// What became of a cell, to follow its id or a count of cells.
-pub fn outcome(cell: &CellResult) -> String {
+pub(crate) fn outcome(cell: &CellResult) -> String {
     let stage = cell.stage.map(|stage| format!(" at {stage}")).unwrap_or_default();
     match cell.status {
         Status::Failed => format!("failed{stage}"),
@@ -82,7 +82,7 @@ pub fn outcome(cell: &CellResult) -> String {
 }
 
 /// Whose fault a failed build is.
-pub fn toolchain_verdict(cell: &CellResult) -> Option<&'static str> {
+pub(crate) fn toolchain_verdict(cell: &CellResult) -> Option<&'static str> {
     cell.toolchain_works.map(|works| match works {
         true => "the toolchain works; this is the project",
         false => "this toolchain cannot compile anything",
@@ -90,7 +90,7 @@ pub fn toolchain_verdict(cell: &CellResult) -> Option<&'static str> {
 }
 
 /// What else a reader should know of a cell.
-pub fn remarks(cell: &CellResult) -> Vec<String> {
+pub(crate) fn remarks(cell: &CellResult) -> Vec<String> {
     let has_built = works(cell.status) || was_tested(cell.status, cell.stage);
     let rule = cell.tried_despite.iter().map(|rule| match has_built {
         true => format!(
@@ -126,11 +126,11 @@ fn coverage(Coverage { launched, built, not_launched }: &Coverage) -> String {
 }
 
 /// Stages that were reused or skipped took no time.
-pub fn seconds(cell: &CellResult) -> f64 {
+pub(crate) fn seconds(cell: &CellResult) -> f64 {
     cell.times.iter().fold(0.0, |sum, time| sum + time.seconds)
 }
 
-pub fn duration(seconds: f64) -> String {
+pub(crate) fn duration(seconds: f64) -> String {
     match seconds.round() as u64 {
         0..10 => format!("{seconds:.1} s"),
         whole @ 10..60 => format!("{whole} s"),

@@ -20,7 +20,7 @@ const FOOTER_WIDTH: usize = 80;
 
 /// In pixels.
 #[derive(Serialize)]
-pub struct Picture {
+pub(crate) struct Picture {
     width: usize,
     height: usize,
     margin: usize,
@@ -45,7 +45,7 @@ fn pixels(letters: usize) -> usize {
 }
 
 impl Picture {
-    pub fn new(view: &View) -> Self {
+    pub(crate) fn new(view: &View) -> Self {
         let grid = &view.grid;
         let square_width =
             pixels(grid.columns.iter().map(|column| column.width).max().unwrap_or(0)) + 20;

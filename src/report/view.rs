@@ -19,7 +19,7 @@ use crate::{
 };
 
 #[derive(Serialize)]
-pub struct View<'a> {
+pub(crate) struct View<'a> {
     pub project: &'a str,
     pub verdict: Headline,
     pub total: usize,
@@ -49,7 +49,7 @@ pub struct View<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Headline {
+pub(crate) struct Headline {
     /// The status whose look it takes.
     #[serde(flatten)]
     pub look: Look,
@@ -57,7 +57,7 @@ pub struct Headline {
 }
 
 #[derive(Serialize)]
-pub struct Tally {
+pub(crate) struct Tally {
     #[serde(flatten)]
     pub look: Look,
     pub count: usize,
@@ -74,13 +74,13 @@ impl Tally {
 }
 
 #[derive(Serialize)]
-pub struct Differences<'a> {
+pub(crate) struct Differences<'a> {
     pub since: String,
     pub changes: Vec<Change<'a>>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(results: &'a Results, baseline: Option<&Results>) -> Self {
+    pub(crate) fn new(results: &'a Results, baseline: Option<&Results>) -> Self {
         let space = Space::new(&results.cells);
         let blame = blame(&space);
         let axis_order = axes_by_interest(&space, &blame);

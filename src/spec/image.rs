@@ -19,19 +19,25 @@ use crate::{
     plan::Cell,
 };
 
-pub const DOCKERFILE: ImageTemplate = ImageTemplate { file: "Dockerfile", source: "Dockerfile.j2" };
-pub const APPTAINER: ImageTemplate =
+pub(crate) const DOCKERFILE: ImageTemplate =
+    ImageTemplate { file: "Dockerfile", source: "Dockerfile.j2" };
+pub(crate) const APPTAINER: ImageTemplate =
     ImageTemplate { file: "apptainer.def", source: "apptainer.def.j2" };
 
 #[derive(Clone, Copy)]
-pub struct ImageTemplate {
+pub(crate) struct ImageTemplate {
     file: &'static str,
     source: &'static str,
 }
 
 impl ImageTemplate {
     /// Its file, and a script for each part.
-    pub async fn render(self, matrix: &Matrix, provider: &Provider, cell: &Cell) -> Result<Files> {
+    pub(crate) async fn render(
+        self,
+        matrix: &Matrix,
+        provider: &Provider,
+        cell: &Cell,
+    ) -> Result<Files> {
         let context = context(matrix, provider, cell).await?;
         let mut environment = templates::environment(Some(&matrix.folder));
         environment.add_filter("dockerfile", dockerfile_word);
@@ -47,12 +53,13 @@ impl ImageTemplate {
 }
 
 /// A cell, as the templates see it.
-pub async fn context(matrix: &Matrix, provider: &Provider, cell: &Cell) -> Result<Value> {
+pub(crate) async fn context(matrix: &Matrix, provider: &Provider, cell: &Cell) -> Result<Value> {
     let settings = cell.settings();
     let parts = provider.parts(&needs::of_the_build(matrix, cell, &settings)?).await?;
     if let Some(part) = parts.iter().find(|part| part.folder.is_some()) {
         return Err(bad_input!(
-            "{} cannot be rendered: {} is a folder on this machine. Give that part a `url` and a `sha256`",
+            "{} cannot be rendered: {} is a folder on this machine. Give that part a `url` and a \
+             `sha256`",
             cell.id,
             part.request.title()
         ));

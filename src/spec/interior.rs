@@ -22,7 +22,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-pub struct Interior {
+pub(crate) struct Interior {
     /// Where commands run.
     pub folder: PathBuf,
     /// Those that follow from matrix.yaml alone.
@@ -38,7 +38,7 @@ pub struct Interior {
 
 impl Interior {
     /// `project` is the way from the root of the copy to the project's own folder.
-    pub fn of(
+    pub(crate) fn of(
         cell: &Cell,
         settings: &Settings,
         parts: &[Arc<Part>],
@@ -59,14 +59,14 @@ impl Interior {
     }
 
     /// All that a task has. The cell's own win over the `defaults`.
-    pub fn variables_with(&self, defaults: Variables) -> Variables {
+    pub(crate) fn variables_with(&self, defaults: Variables) -> Variables {
         let own = self.variables.clone();
         itertools::chain!(variables::fixed(), defaults, own, secret::revealed(&self.secrets))
             .collect()
     }
 
     /// For a bundle or an image: without proxies, and without the logins in addresses.
-    pub fn public_variables(&self) -> Variables {
+    pub(crate) fn public_variables(&self) -> Variables {
         let public = self.variables.iter().filter(|(it, _)| !it.to_lowercase().ends_with("_proxy"));
         public.map(|(name, value)| (name.clone(), secret::redacted(value))).collect()
     }

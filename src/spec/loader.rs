@@ -18,17 +18,17 @@ use crate::{
 };
 
 /// The file in [`paths::RUN`](crate::model::paths::RUN) that adds to the OS's ld.so.conf.
-pub const SETTINGS: &str = "own.conf";
+pub(crate) const SETTINGS: &str = "own.conf";
 
 /// The parts for the user's own axes may keep libraries too.
-pub fn settings_for(parts: &[Arc<Part>]) -> Option<(&'static str, String)> {
+pub(crate) fn settings_for(parts: &[Arc<Part>]) -> Option<(&'static str, String)> {
     let own = parts.iter().map(|part| part.role()).filter(|role| matches!(role, Role::Own(_)));
     let lines = own.map(|role| format!("{0}/lib\n{0}/lib64\n", role.prefix().display())).join("");
     (!lines.is_empty()).then_some((SETTINGS, lines))
 }
 
 /// The folders in what `ldconfig -v` printed, in the loader's order.
-pub fn folders_in(listing: &str) -> Vec<PathBuf> {
+pub(crate) fn folders_in(listing: &str) -> Vec<PathBuf> {
     let folders = listing.lines().filter(|line| line.starts_with('/'));
     folders.filter_map(|line| Some(line.split_once(':')?.0.into())).collect()
 }
@@ -37,7 +37,7 @@ pub fn folders_in(listing: &str) -> Vec<PathBuf> {
 const DRIVER_LIBRARIES: [&str; 4] = ["libcuda.so", "libnvidia-", "libnvcuvid.so", "libnvoptix.so"];
 
 /// A cell's file system, seen from outside.
-pub struct CellView {
+pub(crate) struct CellView {
     /// The deepest first.
     mounts: Vec<Mount>,
     /// Where commands run, and so where a relative run path starts.
@@ -45,12 +45,12 @@ pub struct CellView {
     pub loader_folders: Vec<PathBuf>,
 }
 
-pub fn is_driver_library(name: &str) -> bool {
+pub(crate) fn is_driver_library(name: &str) -> bool {
     DRIVER_LIBRARIES.iter().any(|start| name.starts_with(start))
 }
 
 /// Says whether a library is among `patterns`, in which `libfoo` stands for `libfoo.so.1` too.
-pub fn listed_in(patterns: &[String]) -> impl Fn(&str) -> bool {
+pub(crate) fn listed_in(patterns: &[String]) -> impl Fn(&str) -> bool {
     let globs = text::patterns(patterns).unwrap_or_default();
     move |name| {
         globs.is_match(name)
@@ -60,7 +60,7 @@ pub fn listed_in(patterns: &[String]) -> impl Fn(&str) -> bool {
 
 impl CellView {
     /// `searched` holds the folders that the cell's own `ldconfig` reported.
-    pub fn new(mut mounts: Vec<Mount>, interior: &Interior, searched: &[PathBuf]) -> Self {
+    pub(crate) fn new(mut mounts: Vec<Mount>, interior: &Interior, searched: &[PathBuf]) -> Self {
         mounts.sort_by_key(|mount| std::cmp::Reverse(mount.target.iter().count()));
         let folder = interior.folder.clone();
         let named = interior.variables.get("LD_LIBRARY_PATH").into_iter();
@@ -69,24 +69,24 @@ impl CellView {
     }
 
     /// Where an entry of the cell's is on this machine. No folder in `path` may be a link.
-    pub fn place_of(&self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn place_of(&self, path: &Path) -> Option<PathBuf> {
         let mount = self.mounts.iter().find(|mount| path.starts_with(&mount.target))?;
         Some(mount.source.join(path.strip_prefix(&mount.target).ok()?).components().collect())
     }
 
     /// Whether `path` belongs to the OS, and to nothing that is mounted on it.
-    pub fn is_in_the_root(&self, path: &Path) -> bool {
+    pub(crate) fn is_in_the_root(&self, path: &Path) -> bool {
         let mount = self.mounts.iter().find(|mount| path.starts_with(&mount.target));
         mount.is_some_and(|mount| mount.target.parent().is_none())
     }
 
     /// Whether something is mounted below `path`, which is then a folder.
-    pub fn leads_to_mount(&self, path: &Path) -> bool {
+    pub(crate) fn leads_to_mount(&self, path: &Path) -> bool {
         self.mounts.iter().any(|mount| mount.target != path && mount.target.starts_with(path))
     }
 
     /// Where a file of the cell's is on this machine, with links followed.
-    pub fn locate(&self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn locate(&self, path: &Path) -> Option<PathBuf> {
         let path = Path::new("/").join(within_root(path));
         let mount = self.mounts.iter().find(|mount| path.starts_with(&mount.target))?;
         let inside = path.strip_prefix(&mount.target).ok()?;
@@ -114,7 +114,12 @@ impl CellView {
     }
 
     /// The path in the cell from which the file at `user` would load the library `name`.
-    pub fn find_library(&self, name: &str, user: &Path, run_paths: &[String]) -> Option<PathBuf> {
+    pub(crate) fn find_library(
+        &self,
+        name: &str,
+        user: &Path,
+        run_paths: &[String],
+    ) -> Option<PathBuf> {
         let origin = user.parent().unwrap_or(user).to_string_lossy();
         let own = run_paths.iter().map(|folder| {
             self.folder.join(folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin))

@@ -1,12 +1,12 @@
 //! A cell with everything settled that decides what it builds and how it is tested.
 
-pub mod image;
-pub mod interior;
-pub mod loader;
-pub mod mounts;
-pub mod needs;
-pub mod script;
-pub mod variables;
+pub(crate) mod image;
+pub(crate) mod interior;
+pub(crate) mod loader;
+pub(crate) mod mounts;
+pub(crate) mod needs;
+pub(crate) mod script;
+pub(crate) mod variables;
 
 use std::{
     collections::BTreeMap,
@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// Nothing has been fetched yet.
-pub struct CellSpec {
+pub(crate) struct CellSpec {
     pub cell: Cell,
     pub settings: Settings,
     /// The OS comes first.
@@ -47,15 +47,15 @@ pub struct CellSpec {
 
 /// A digest of each thing that decides what a build makes, by what `-v` calls it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct BuildKey(BTreeMap<String, String>);
+pub(crate) struct BuildKey(BTreeMap<String, String>);
 
 impl CellSpec {
-    pub fn platform(&self) -> Platform {
+    pub(crate) fn platform(&self) -> Platform {
         self.parts[0].request.platform
     }
 
     /// A build is reused only if this is the same.
-    pub fn build_key(&self) -> BuildKey {
+    pub(crate) fn build_key(&self) -> BuildKey {
         let Interior { variables, secrets, run_files, .. } = &self.interior;
         let program = (env!("VERIFIER"), templates::built_in(script::TEMPLATE), run_files);
         let mounted = self.mounts.iter().map(|(_, fingerprint)| fingerprint).collect_vec();
@@ -73,23 +73,28 @@ impl CellSpec {
     }
 
     /// Of what `tests` run on a build. A time limit changes no answer that they give.
-    pub fn test_key(&self, tests: &[TestSpec]) -> String {
+    pub(crate) fn test_key(&self, tests: &[TestSpec]) -> String {
         let timeless = tests.iter().map(|test| TestSpec { timeout: None, ..test.clone() });
         text::digest(&(timeless.collect_vec(), ids(&self.test_parts)))
     }
 
-    pub fn user_mounts(&self) -> impl Iterator<Item = Mount> {
+    pub(crate) fn user_mounts(&self) -> impl Iterator<Item = Mount> {
         self.mounts.iter().map(|(mount, _)| mount.clone())
     }
 
     /// The folders of the project's copy that something is mounted on.
-    pub fn mount_points(&self) -> Vec<PathBuf> {
+    pub(crate) fn mount_points(&self) -> Vec<PathBuf> {
         let folders = self.user_mounts().filter(|mount| mount.source.is_dir());
         folders.filter_map(|it| Some(it.target.strip_prefix(paths::SOURCE).ok()?.into())).collect()
     }
 
     /// The cell's files, as seen from this machine. `searched` holds its loader's folders.
-    pub fn view(&self, parts: &[Arc<Ready>], workspace: &Path, searched: &[PathBuf]) -> CellView {
+    pub(crate) fn view(
+        &self,
+        parts: &[Arc<Ready>],
+        workspace: &Path,
+        searched: &[PathBuf],
+    ) -> CellView {
         let own = mounts::of_workspace(workspace).into_iter();
         let own = own.filter(|mount| mount.target != Path::new(paths::TMP));
         let mounts = mounts::of_parts(parts).chain(own).chain(self.user_mounts());
@@ -102,11 +107,11 @@ fn ids(parts: &[Arc<Part>]) -> Vec<&String> {
 }
 
 impl BuildKey {
-    pub fn digest(&self) -> String {
+    pub(crate) fn digest(&self) -> String {
         text::digest(self)
     }
 
-    pub fn changed_since(&self, earlier: &Self) -> Vec<&str> {
+    pub(crate) fn changed_since(&self, earlier: &Self) -> Vec<&str> {
         let changed = self.0.iter().filter(|(name, digest)| earlier.0.get(*name) != Some(digest));
         changed.map(|(name, _)| name.as_str()).collect()
     }

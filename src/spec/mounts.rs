@@ -19,12 +19,12 @@ use crate::{
 const UNCOVERED: &str = "/opt/matrix/run/uncovered";
 
 /// The OS is the root.
-pub fn of_parts(parts: &[Arc<Ready>]) -> impl Iterator<Item = Mount> {
+pub(crate) fn of_parts(parts: &[Arc<Ready>]) -> impl Iterator<Item = Mount> {
     parts.iter().map(|ready| Mount::read_only(&ready.root, ready.part.role().prefix()))
 }
 
 /// The cell's writable folders, which lie in the workspace `folder`.
-pub fn of_workspace(folder: &Path) -> [Mount; 3] {
+pub(crate) fn of_workspace(folder: &Path) -> [Mount; 3] {
     [paths::SOURCE, paths::HOME, paths::TMP].map(|target| {
         Mount::writable(folder.join(Path::new(target).file_name().unwrap_or_default()), target)
     })
@@ -32,7 +32,7 @@ pub fn of_workspace(folder: &Path) -> [Mount; 3] {
 
 /// How the recorder gets between a build and its compilers.
 #[derive(Default)]
-pub struct Covers {
+pub(crate) struct Covers {
     pub mounts: Vec<Mount>,
     /// Each script, with the path of the compiler that it is mounted over.
     pub scripts: Vec<(String, PathBuf)>,
@@ -40,7 +40,7 @@ pub struct Covers {
 
 impl Covers {
     /// In an image the parts cannot be mounted again, so their install scripts keep a second name.
-    pub fn of(parts: &[Arc<Ready>], recorder: &Recorder, are_in_image: bool) -> Self {
+    pub(crate) fn of(parts: &[Arc<Ready>], recorder: &Recorder, are_in_image: bool) -> Self {
         let mut covers = Self::default();
         covers.mounts.push(Mount::read_only(&recorder.folder, paths::RECORDER));
         for compiler in toolchain::covered() {
@@ -64,7 +64,7 @@ impl Covers {
 }
 
 /// An entry of `mounts`.
-pub fn of_the_user(snapshot: &Snapshot, source: &Path, target: &Path) -> Result<Mount> {
+pub(crate) fn of_the_user(snapshot: &Snapshot, source: &Path, target: &Path) -> Result<Mount> {
     let real = source
         .canonicalize()
         .map_err(|error| bad_input!("cannot mount {}: {error}. Mend `mounts`", source.display()))?;

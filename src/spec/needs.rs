@@ -24,7 +24,7 @@ const SHARED_GLIBC: &str = "2.28";
 /// What `python setup.py` needs.
 const PYTHON_BUILD_TOOLS: [&str; 2] = ["setuptools", "wheel"];
 
-pub fn project_folder<'a>(matrix: &'a Matrix, settings: &'a Settings) -> &'a Path {
+pub(crate) fn project_folder<'a>(matrix: &'a Matrix, settings: &'a Settings) -> &'a Path {
     settings.project.as_deref().unwrap_or(&matrix.folder)
 }
 
@@ -42,7 +42,7 @@ fn cuda_release(cell: &Cell) -> Option<String> {
 }
 
 /// What only the tests have.
-pub fn of_the_tests(cell: &Cell, settings: &Settings) -> Vec<Need> {
+pub(crate) fn of_the_tests(cell: &Cell, settings: &Settings) -> Vec<Need> {
     let request = Request {
         version: cuda_release(cell),
         glibc: Some(solving_glibc(cell)),
@@ -53,7 +53,7 @@ pub fn of_the_tests(cell: &Cell, settings: &Settings) -> Vec<Need> {
 }
 
 /// The OS comes first.
-pub fn of_the_build(matrix: &Matrix, cell: &Cell, settings: &Settings) -> Result<Vec<Need>> {
+pub(crate) fn of_the_build(matrix: &Matrix, cell: &Cell, settings: &Settings) -> Result<Vec<Need>> {
     let (glibc, cuda) = (solving_glibc(cell), cuda_release(cell));
     let python =
         cell.value(&Axis::Python).and_then(|python| Some(python.version.as_ref()?.to_string()));
@@ -106,7 +106,8 @@ pub fn of_the_build(matrix: &Matrix, cell: &Cell, settings: &Settings) -> Result
     if !settings.pip.is_empty() {
         if cell.value(&Axis::Python).is_none() {
             return Err(bad_input!(
-                "`pip` needs a Python, and {} has none. Add a `python` axis, or move `pip` into an override",
+                "`pip` needs a Python, and {} has none. Add a `python` axis, or move `pip` into \
+                 an override",
                 cell.id
             ));
         }
@@ -116,7 +117,8 @@ pub fn of_the_build(matrix: &Matrix, cell: &Cell, settings: &Settings) -> Result
             .is_some_and(|python| python.parts() < &[3, 7])
         {
             return Err(bad_input!(
-                "`pip` packages can be locked only for Python 3.7 and later. For {}, install them in `fetch`",
+                "`pip` packages can be locked only for Python 3.7 and later. For {}, install them \
+                 in `fetch`",
                 cell.id
             ));
         }

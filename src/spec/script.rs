@@ -16,15 +16,15 @@ use crate::{
     toolchain::{RunFiles, recorder::SANDBOX_RECORD},
 };
 
-pub const TEMPLATE: &str = "cell/cell.sh.j2";
+pub(crate) const TEMPLATE: &str = "cell/cell.sh.j2";
 const PROBE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/probe"));
 const COUNTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/counter"));
 /// In a task's record: the link by which the counter finds the driver.
-pub const DRIVER_LINK: &str = env!("DRIVER_LINK");
+pub(crate) const DRIVER_LINK: &str = env!("DRIVER_LINK");
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Task {
+pub(crate) enum Task {
     Fetch,
     /// Reports the toolchain's versions first.
     #[default]
@@ -40,7 +40,7 @@ pub enum Task {
 
 /// What to do in a cell.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Script {
+pub(crate) struct Script {
     pub task: Task,
     /// Shell commands.
     pub command: String,
@@ -49,7 +49,7 @@ pub struct Script {
 }
 
 impl Task {
-    pub fn title(self) -> &'static str {
+    pub(crate) fn title(self) -> &'static str {
         match self {
             Self::Fetch => "fetch",
             Self::Build => "build",
@@ -61,18 +61,18 @@ impl Task {
         }
     }
 
-    pub fn records_compiles(self) -> bool {
+    pub(crate) fn records_compiles(self) -> bool {
         matches!(self, Self::Build | Self::Check | Self::Test)
     }
 }
 
 impl Script {
-    pub fn new(task: Task, command: &str) -> Self {
+    pub(crate) fn new(task: Task, command: &str) -> Self {
         Self { task, command: command.to_owned(), ..Self::default() }
     }
 
     /// The text files that the cell sees in [`paths::RUN`].
-    pub fn files(&self, interior: &Interior, variables: &Variables) -> Result<RunFiles> {
+    pub(crate) fn files(&self, interior: &Interior, variables: &Variables) -> Result<RunFiles> {
         let context = json!({
             "script": self,
             "variables": variables,
@@ -97,7 +97,12 @@ impl Script {
     }
 
     /// Fills `folder` with those files and the programs that the task needs.
-    pub fn write(&self, interior: &Interior, variables: &Variables, folder: &Path) -> Result<()> {
+    pub(crate) fn write(
+        &self,
+        interior: &Interior,
+        variables: &Variables,
+        folder: &Path,
+    ) -> Result<()> {
         files::fresh_folder(folder)?;
         for (name, text) in self.files(interior, variables)? {
             fs_err::write(folder.join(name), text)?;
@@ -113,8 +118,9 @@ impl Script {
     }
 }
 
-/// The user's entries for /etc/passwd and /etc/group. Git, cargo and Python look themselves up there.
-pub fn accounts(user: u32, group: u32) -> [(&'static str, String); 2] {
+/// The user's entries for /etc/passwd and /etc/group. Git, cargo and Python look themselves up
+/// there.
+pub(crate) fn accounts(user: u32, group: u32) -> [(&'static str, String); 2] {
     let root = |line: &'static str, id: u32| if id == 0 { "" } else { line };
     [
         (

@@ -13,9 +13,9 @@ use crate::{
     plan::Cell,
 };
 
-pub type Variables = IndexMap<String, String>;
+pub(crate) type Variables = IndexMap<String, String>;
 
-pub const CA_VARIABLES: [&str; 6] = [
+pub(crate) const CA_VARIABLES: [&str; 6] = [
     "SSL_CERT_FILE",
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
@@ -24,13 +24,13 @@ pub const CA_VARIABLES: [&str; 6] = [
     "REQUESTS_CA_BUNDLE",
 ];
 /// Each holds the cell's share of the cores.
-pub const JOB_VARIABLES: [&str; 4] =
+pub(crate) const JOB_VARIABLES: [&str; 4] =
     ["JOBS", "CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"];
 /// How Slurm and users say which GPUs are theirs.
 const GPU_CHOICE: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
 
 /// Those that follow from matrix.yaml alone, and so may be written into an image.
-pub fn of_the_cell(cell: &Cell, settings: &Settings, parts: &[Arc<Part>]) -> Variables {
+pub(crate) fn of_the_cell(cell: &Cell, settings: &Settings, parts: &[Arc<Part>]) -> Variables {
     let part = |role: Role| parts.iter().find(|part| *part.role() == role);
     let own = parts
         .iter()
@@ -123,14 +123,14 @@ pub fn of_the_cell(cell: &Cell, settings: &Settings, parts: &[Arc<Part>]) -> Var
 }
 
 /// Those that are the same in every cell.
-pub fn fixed() -> Variables {
+pub(crate) fn fixed() -> Variables {
     let own = [("HOME", paths::HOME), ("USER", "matrix"), ("PIP_DISABLE_PIP_VERSION_CHECK", "1")];
     let all = CA_VARIABLES.map(|name| (name, paths::CA_BUNDLE)).into_iter().chain(own);
     all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
 }
 
 /// Those that depend on where and how a task runs, and cannot change what it builds.
-pub fn of_the_machine(cores: usize, has_gpus: bool, has_network: bool) -> Variables {
+pub(crate) fn of_the_machine(cores: usize, has_gpus: bool, has_network: bool) -> Variables {
     let mut variables: Variables = secret::revealed(&secret::proxies()).collect();
     let gpus = secret::from_environment(GPU_CHOICE.iter().filter(|_| has_gpus));
     variables.extend(secret::revealed(&gpus));

@@ -14,12 +14,12 @@ use super::nvcc::NVLINK;
 use crate::inspect::{CodeHash, Kernel, Sieve};
 
 /// Its name, among a task's evidence and in a kept build.
-pub const FILE: &str = "compiles";
+pub(crate) const FILE: &str = "compiles";
 
 /// Paths are as the cell sees them.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Compile {
+pub(crate) struct Compile {
     pub tool: String,
     /// The name of the part that the tool is from.
     pub part: String,
@@ -39,7 +39,7 @@ pub struct Compile {
 
 /// The code that a task's compiles made.
 #[derive(Clone, Debug, Default)]
-pub struct Compiled {
+pub(crate) struct Compiled {
     pub calls: usize,
     /// Mangled.
     pub kernel_names: BTreeSet<String>,
@@ -50,7 +50,7 @@ pub struct Compiled {
 
 impl Compile {
     /// In one write, as other compiles add theirs at the same time.
-    pub fn append_to(&self, record: &Path) -> std::io::Result<()> {
+    pub(crate) fn append_to(&self, record: &Path) -> std::io::Result<()> {
         let frame = zstd::bulk::compress(&serde_json::to_vec(self)?, 1)?;
         fs_err::File::options().append(true).create(true).open(record)?.write_all(&frame)
     }
@@ -58,7 +58,7 @@ impl Compile {
 
 impl Compiled {
     /// Empty, if there is no record.
-    pub fn read(record: &Path) -> Result<Self> {
+    pub(crate) fn read(record: &Path) -> Result<Self> {
         if !record.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
             return Ok(Self::default());
         }

@@ -1,10 +1,11 @@
-//! The compilers: for each family its wrapper, its marks and its limits, and the record of their calls.
+//! The compilers: for each family its wrapper, its marks and its limits, and the record of their
+//! calls.
 
-pub mod compiles;
-pub mod gcc;
-pub mod nvcc;
-pub mod recorder;
-pub mod rustc;
+pub(crate) mod compiles;
+pub(crate) mod gcc;
+pub(crate) mod nvcc;
+pub(crate) mod recorder;
+pub(crate) mod rustc;
 
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -15,10 +16,10 @@ use crate::{
 };
 
 /// Files for [`paths::RUN`](crate::model::paths::RUN), by name.
-pub type RunFiles = Vec<(&'static str, String)>;
+pub(crate) type RunFiles = Vec<(&'static str, String)>;
 
 /// A compiler that builds call by its own path. The recorder is mounted over it.
-pub struct Covered {
+pub(crate) struct Covered {
     pub role: Role,
     /// Within its part.
     pub path: &'static str,
@@ -26,19 +27,24 @@ pub struct Covered {
     pub only_with: &'static str,
 }
 
-pub fn covered() -> impl Iterator<Item = Covered> {
+pub(crate) fn covered() -> impl Iterator<Item = Covered> {
     nvcc::covered().chain([rustc::COVERED])
 }
 
 /// The wrappers, to which the OS's `gcc` and `nvcc` lead.
-pub fn run_files(platform: Platform, allows_any_gcc: bool) -> Result<RunFiles> {
+pub(crate) fn run_files(platform: Platform, allows_any_gcc: bool) -> Result<RunFiles> {
     Ok([gcc::run_files(platform)?, nvcc::run_files(allows_any_gcc)].concat())
 }
 
-/// The compiler that made a file, if that is not the cell's. `versions` are those found in the cell.
+/// The compiler that made a file, if that is not the cell's. `versions` are those found in the
+/// cell.
 ///
-/// Static libraries and start-up files leave their makers' marks too, so one of the cell's is enough.
-pub fn other_compiler(versions: &IndexMap<String, String>, file: &FileReport) -> Option<String> {
+/// Static libraries and start-up files leave their makers' marks too, so one of the cell's is
+/// enough.
+pub(crate) fn other_compiler(
+    versions: &IndexMap<String, String>,
+    file: &FileReport,
+) -> Option<String> {
     gcc::other_mark(versions, file).or_else(|| nvcc::other_mark(versions, file))
 }
 

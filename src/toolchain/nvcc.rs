@@ -9,11 +9,11 @@ use super::{Covered, RunFiles, built_in};
 use crate::model::{axis::Axis, file_report::FileReport, request::Role};
 
 /// Makes PTX from CUDA.
-pub const CICC: &str = "cicc";
+pub(crate) const CICC: &str = "cicc";
 /// Makes machine code from PTX.
-pub const PTXAS: &str = "ptxas";
+pub(crate) const PTXAS: &str = "ptxas";
 /// Joins machine code, whoever compiled it.
-pub const NVLINK: &str = "nvlink";
+pub(crate) const NVLINK: &str = "nvlink";
 
 pub(super) fn covered() -> impl Iterator<Item = Covered> {
     let paths = ["bin/nvcc", "nvvm/bin/cicc", "bin/ptxas", "bin/nvlink"];

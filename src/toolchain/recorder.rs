@@ -31,9 +31,9 @@ use crate::{
 };
 
 /// The first argument by which `matrix` knows that it is the recorder.
-pub const SUBCOMMAND: &str = "record-compile";
+pub(crate) const SUBCOMMAND: &str = "record-compile";
 /// Where a compile in a sandbox of its own, such as Bazel's, can still write.
-pub const SANDBOX_RECORD: &str = "/dev/shm/.matrix-compiles";
+pub(crate) const SANDBOX_RECORD: &str = "/dev/shm/.matrix-compiles";
 const FILE_LOG: &str = "MATRIX_FILE_LOG";
 /// The build's own `LD_PRELOAD`, which suits the cell's glibc and not the recorder's.
 const PRELOAD: &str = "MATRIX_PRELOAD";
@@ -41,13 +41,13 @@ const PRELOADED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/file_log"));
 const THIS_PROGRAM: &str = "/proc/self/exe";
 
 /// The folder that a cell sees as [`paths::RECORDER`]. `clean` leaves it alone while this is held.
-pub struct Recorder {
+pub(crate) struct Recorder {
     pub folder: PathBuf,
     _in_use: FileLock,
 }
 
 impl Recorder {
-    pub async fn install(store: &Store) -> Result<Self> {
+    pub(crate) async fn install(store: &Store) -> Result<Self> {
         let program = fs_err::metadata(THIS_PROGRAM)?;
         let name = format!("recorder-{}", text::digest(&(program.len(), program.modified()?)));
         let in_use = store.hold(&name).await?;
@@ -59,11 +59,11 @@ impl Recorder {
     }
 
     /// What stands in for a compiler whose real file the cell has at `real`.
-    pub fn cover(compiler: &Covered, real: &Path) -> String {
+    pub(crate) fn cover(compiler: &Covered, real: &Path) -> String {
         let (part, real, calls) = (compiler.role.name(), real.display(), compiler.only_with);
         format!(
-            "#!/bin/sh\ncase \"$*\" in {calls}) ;; *) exec {real} \"$@\" ;; esac\n\
-             set -- {part} \"$0\" {real} \"$@\"\n. {}/record.sh\n",
+            "#!/bin/sh\ncase \"$*\" in {calls}) ;; *) exec {real} \"$@\" ;; esac\nset -- {part} \
+             \"$0\" {real} \"$@\"\n. {}/record.sh\n",
             paths::RECORDER
         )
     }
@@ -84,8 +84,8 @@ fn lay_out(folder: &Path) -> Result<()> {
         }
     }
     let start = format!(
-        "export {PRELOAD}=\"${{LD_PRELOAD-}}\"\nunset LD_PRELOAD\n\
-         exec {loader} {HERE}/matrix {SUBCOMMAND} \"$@\"\n"
+        "export {PRELOAD}=\"${{LD_PRELOAD-}}\"\nunset LD_PRELOAD\nexec {loader} {HERE}/matrix \
+         {SUBCOMMAND} \"$@\"\n"
     );
     Ok(fs_err::write(folder.join("record.sh"), start)?)
 }
@@ -115,7 +115,7 @@ fn loaded_libraries() -> Vec<(PathBuf, bool)> {
 
 /// Runs a compiler and ends as it did. The arguments: its part, the name that it was called by,
 /// its real path, and its own.
-pub fn main(arguments: &[OsString]) -> ! {
+pub(crate) fn main(arguments: &[OsString]) -> ! {
     let status = record(arguments).unwrap_or_else(|error| {
         eprintln!("matrix: error: cannot record this compile: {error:#}");
         std::process::exit(1)
@@ -201,7 +201,8 @@ fn add_code(compile: &mut Compile, output: &Path, arguments: &[OsString]) {
     }
 }
 
-/// CMake, Meson and Autoconf compile programs of their own, and the project's checks, to learn what works.
+/// CMake, Meson and Autoconf compile programs of their own, and the project's checks, to learn what
+/// works.
 fn is_probe(folder: &Path, arguments: &[OsString]) -> bool {
     let is_for_probes = |name: &OsStr| {
         ["CMakeScratch", "CMakeTmp", "meson-private"].iter().any(|known| name == *known)

@@ -3,7 +3,7 @@
 use super::Covered;
 use crate::model::request::Role;
 
-pub const RUSTC: &str = "rustc";
+pub(crate) const RUSTC: &str = "rustc";
 
 pub(super) const COVERED: Covered =
     Covered { role: Role::Rust, path: "bin/rustc", only_with: "*nvptx*" };

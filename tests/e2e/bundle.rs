@@ -82,7 +82,8 @@ build: |
   mkdir lib plugins
   g++ -shared -fPIC helper.cpp -o lib/libhelper.so
   gcc -shared -fPIC plugin.c -o plugins/libplugin.so
-  nvcc -arch=sm_90 -cudart shared main.cu uses.cpp -Llib -lhelper -Xlinker -rpath,$PWD/lib -ldl -o app
+  nvcc -arch=sm_90 -cudart shared main.cu uses.cpp \
+      -Llib -lhelper -Xlinker -rpath,$PWD/lib -ldl -o app
   echo junk >junk.o
   gcc -w launch.c -ldl -o launch
 test: |
@@ -101,14 +102,19 @@ matrix: {cuda: 12.4, gcc: 11, python: 3.12, os: debian12, kind: [bad, good, know
 overrides: [{when: {kind: known}, expect_failure: it is known, expect_failure_at: test}]
 "#,
     )
-    .with("TOKEN", "a-token-of-the-builder").with_launcher();
+    .with("TOKEN", "a-token-of-the-builder")
+    .with_launcher();
     project
         .write("main.cu", "__global__ void twice(float* v) { v[threadIdx.x] *= 2; }")
         .write("helper.cpp", "#include <string>\nstd::string helper() { return \"helper\"; }")
         .write("plugin.c", "char plugin[] = \"plugin\";")
         .write("data.txt", "a\n")
         .write(".netrc", "password a-password-in-the-project")
-        .write("tests.py", "import ctypes, six, sqlite3, sys\nassert sys.version_info[:2] == (3, 12)\nctypes.CDLL('libcudart.so.12')")
+        .write(
+            "tests.py",
+            "import ctypes, six, sqlite3, sys\nassert sys.version_info[:2] == (3, \
+             12)\nctypes.CDLL('libcudart.so.12')",
+        )
         .write(
             "uses.cpp",
             r#"#include <dlfcn.h>
@@ -201,11 +207,18 @@ impl ByHand {
         let manifest = json!({
             "format": 1,
             "results": {"version": 1, "cells": [
-                {"id": "cuda12.4", "axes": {"cuda": "12.4"}, "status": "built", "toolchain": {"cuda": "12.4.131"}},
+                {
+                    "id": "cuda12.4",
+                    "axes": {"cuda": "12.4"},
+                    "status": "built",
+                    "toolchain": {"cuda": "12.4.131"},
+                },
             ]},
             "tests": [{
-                "command": command, "folder": "/cell/src", "variables": {"PATH": "/usr/bin:/bin"}, "pass_env": [],
-                "network": null, "timeout_seconds": 600, "expect_failure": null, "library_folders": [], "glibc": "2.17",
+                "command": command, "folder": "/cell/src",
+                "variables": {"PATH": "/usr/bin:/bin"}, "pass_env": [],
+                "network": null, "timeout_seconds": 600, "expect_failure": null,
+                "library_folders": [], "glibc": "2.17",
             }],
         });
         let folder = tempfile::tempdir().unwrap();

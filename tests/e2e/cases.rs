@@ -58,7 +58,12 @@ fn pytest_ctest_and_googletest_are_read_shown_blamed_and_remembered() {
     );
     assert_eq!(
         fast["tests"][2]["case_results"],
-        json!({"Sum.DISABLED_Off": "skipped", "Sum.Fine": "passed", "Sum.Skips": "skipped", "Sum.Wrong": "failed"})
+        json!({
+            "Sum.DISABLED_Off": "skipped",
+            "Sum.Fine": "passed",
+            "Sum.Skips": "skipped",
+            "Sum.Wrong": "failed",
+        })
     );
 
     let report = |format: &str| project.run(&format!("report --format {format}")).exits(1);

@@ -8,7 +8,9 @@ use crate::support::{
 
 #[test]
 fn a_cell_has_its_variables_and_no_others() {
-    let yaml = "archs: [80, 90a]\npass_env: [ASKED_FOR]\nenv: {PATH: '/opt/$MATRIX_MPI:$PATH', TEXT: \"it's $HOME `id` \\\"x\\\"\\nline\"}\nmatrix: {cuda: 12.4, gcc: 11, mpi: on}";
+    let yaml = "archs: [80, 90a]\npass_env: [ASKED_FOR]\nenv: {PATH: '/opt/$MATRIX_MPI:$PATH', \
+                TEXT: \"it's $HOME `id` \\\"x\\\"\\nline\"}\nmatrix: {cuda: 12.4, gcc: 11, mpi: \
+                on}";
     let project = Project::new(yaml)
         .with("SECRET", "hush")
         .with("ASKED_FOR", "a b")
@@ -76,7 +78,8 @@ fn a_build_can_write_only_to_its_own_copy() {
     symlink(&private, project.path("link")).unwrap();
     let home = std::env::var("HOME").unwrap();
     let script = format!(
-        "for file in /usr/local/cuda/bin/nvcc.profile /opt/matrix/gcc/new /usr/bin/new /etc/ld.so.conf /opt/matrix/run/cell.sh; do
+        "for file in /usr/local/cuda/bin/nvcc.profile /opt/matrix/gcc/new /usr/bin/new \
+         /etc/ld.so.conf /opt/matrix/run/cell.sh; do
              (echo >>$file) 2>/dev/null && echo wrote $file
          done
          mount -o remount,bind,rw /usr/local/cuda 2>/dev/null && echo remounted
@@ -102,9 +105,11 @@ fn a_build_can_write_only_to_its_own_copy() {
 #[test]
 fn one_cell_leaves_nothing_for_the_next() {
     let build = "
-      test \"$(cat kept sub/kept; ls -A . sub ~ /tmp | wc -l)\" = \"$(printf 'a\\nb\\n13')\" || { ls -A . sub ~ /tmp; exit 1; }
+      test \"$(cat kept sub/kept; ls -A . sub ~ /tmp | wc -l)\" = \"$(printf 'a\\nb\\n13')\" || { \
+                 ls -A . sub ~ /tmp; exit 1; }
       nvcc main.cu -o app
-      echo x | tee kept new ~/new /tmp/new; rm -r sub; ln -s /tmp sub; mkdir -p made/in; chmod 0 made";
+      echo x | tee kept new ~/new /tmp/new; rm -r sub; ln -s /tmp sub; mkdir -p made/in; chmod 0 \
+                 made";
     let project = Project::new(&format!(
         "build: |{build}\nartifacts: app\nmatrix: {{cuda: 12.4, gcc: 11, round: [1, 2, 3]}}"
     ));
@@ -116,7 +121,8 @@ fn one_cell_leaves_nothing_for_the_next() {
 #[test]
 fn no_artifact_link_leads_outside() {
     let project = Project::new(&format!(
-        "build: nvcc main.cu -o app; ln -s app alias; ln -s /etc/passwd stolen; ln -s /etc folder\n{SMALL}"
+        "build: nvcc main.cu -o app; ln -s app alias; ln -s /etc/passwd stolen; ln -s /etc \
+         folder\n{SMALL}"
     ));
     project.run("build --out out --engine apptainer").success();
     let delivered =
@@ -163,11 +169,14 @@ fn git_works_in_a_cell_and_ignored_files_stay_out() {
     }
     project.write("app/untracked", "");
     for engine in ENGINES {
-        let script = "git describe --tags --dirty; git log --format=%s; git -C library log --format=%s; git submodule status | grep -q '^ '; git submodule update --init >&2; git status -s; git remote get-url origin; ls . ..";
+        let script = "git describe --tags --dirty; git log --format=%s; git -C library log \
+                      --format=%s; git submodule status | grep -q '^ '; git submodule update \
+                      --init >&2; git status -s; git remote get-url origin; ls . ..";
         let printed = project.inside(&format!("cuda12 --engine {engine}"), script);
         assert_eq!(
             printed,
-            "v1\nfirst\nlibrary\n?? untracked\nhttps://git.example/app.git\n.:\nlibrary\nmain.cu\nuntracked\n\n..:\napp\n"
+            "v1\nfirst\nlibrary\n?? untracked\nhttps://git.example/app.git\n\
+             .:\nlibrary\nmain.cu\nuntracked\n\n..:\napp\n"
         );
     }
     assert!(log_of(&project.cell("build", 0)).contains("\nv1\n"));
@@ -186,9 +195,16 @@ fn only_fetch_has_the_network_when_it_is_off_and_mounts_are_read_only() {
     fs::write(data.join("file"), "served").unwrap();
     let url = format!("{}/file", Server::serve(&data).url);
     let build = format!(
-        "cmp fetched ../data/file && cmp fetched /mnt/data/file && test ! -w /mnt/data/file && nvcc main.cu -o app && curl -sS {url} && exit 9; test -f app"
+        "cmp fetched ../data/file && cmp fetched /mnt/data/file && test ! -w /mnt/data/file && \
+         nvcc main.cu -o app && curl -sS {url} && exit 9; test -f app"
     );
-    project.write("matrix.yaml", &format!("network: false\nmounts: [../data, ../data:/mnt/data]\nfetch: curl -fsS {url} -o fetched\nbuild: {build}\n{SMALL}"));
+    project.write(
+        "matrix.yaml",
+        &format!(
+            "network: false\nmounts: [../data, ../data:/mnt/data]\nfetch: curl -fsS {url} -o \
+             fetched\nbuild: {build}\n{SMALL}"
+        ),
+    );
     for engine in ENGINES {
         assert!(
             log_of(&project.cell(&format!("build --engine {engine}"), 0))
@@ -229,8 +245,15 @@ fn a_folder_can_stand_for_a_toolkit_or_any_other_value() {
     run(project.program("tar").arg("-xf").arg(modules.join("cuda.tar")).arg("-C").arg(&modules))
         .success();
 
-    let parts = "parts: {cuda: {12.5: {folder: ../modules/cuda}, 12.4: {folder: ../modules/cuda}}, tool: {site: {folder: ../modules/tool}}}";
-    project.write("matrix.yaml", &format!("build: site-tool && nvcc main.cu -o app\n{parts}\nmatrix: {{cuda: [12.4, 12.5], gcc: 11, tool: site}}"));
+    let parts = "parts: {cuda: {12.5: {folder: ../modules/cuda}, 12.4: {folder: \
+                 ../modules/cuda}}, tool: {site: {folder: ../modules/tool}}}";
+    project.write(
+        "matrix.yaml",
+        &format!(
+            "build: site-tool && nvcc main.cu -o app\n{parts}\nmatrix: {{cuda: [12.4, 12.5], gcc: \
+             11, tool: site}}"
+        ),
+    );
     for engine in ENGINES {
         assert_eq!(
             project.cell(&format!("build cuda12.4 --engine {engine}"), 0)["toolchain"]["cuda"],
@@ -248,18 +271,26 @@ fn a_folder_can_stand_for_a_toolkit_or_any_other_value() {
 #[test]
 fn a_crate_in_a_workspace_builds_offline_after_its_fetch() {
     let project = Project::new(&format!(
-        "project: workspace/app\nnetwork: false\nfetch: cargo fetch\nbuild: cargo build\nartifacts: target/debug/app\n{SMALL}"
+        "project: workspace/app\nnetwork: false\nfetch: cargo fetch\nbuild: cargo \
+         build\nartifacts: target/debug/app\n{SMALL}"
     ));
     let package =
         |name: &str| format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n");
-    let nvcc = r#"fn main() { assert!(std::process::Command::new("nvcc").args(["-ptx", "kernel.cu", "-o", "kernel.ptx"]).status().unwrap().success()) }"#;
+    let nvcc = r#"fn main() {
+        let mut nvcc = std::process::Command::new("nvcc");
+        assert!(nvcc.args(["-ptx", "kernel.cu", "-o", "kernel.ptx"]).status().unwrap().success())
+    }"#;
+    let main = r#"fn main() {
+        print!("{}{}", include_str!("../kernel.ptx"), itoa::Buffer::new().format(outside::ONE))
+    }"#;
+    let dependencies = "[dependencies]\nitoa = '1'\noutside = { path = '../../outside' }";
     project
         .write("workspace/Cargo.toml", "[workspace]\nmembers = ['app']\nresolver = '2'")
         .write("workspace/rust-toolchain.toml", "[toolchain]\nchannel = '1.88'")
-        .write("workspace/app/Cargo.toml", &format!("{}[dependencies]\nitoa = '1'\noutside = {{ path = '../../outside' }}", package("app")))
+        .write("workspace/app/Cargo.toml", &(package("app") + dependencies))
         .write("workspace/app/kernel.cu", KERNEL)
         .write("workspace/app/build.rs", nvcc)
-        .write("workspace/app/src/main.rs", r#"fn main() { print!("{}{}", include_str!("../kernel.ptx"), itoa::Buffer::new().format(outside::ONE)) }"#)
+        .write("workspace/app/src/main.rs", main)
         .write("outside/Cargo.toml", &package("outside"))
         .write("outside/src/lib.rs", "pub const ONE: u8 = 1;");
     let cell = project.cell("build --out out", 0);
@@ -270,12 +301,14 @@ fn a_crate_in_a_workspace_builds_offline_after_its_fetch() {
 
 #[test]
 fn pip_and_conda_packages_reach_the_cells_python_and_installs_stay_in_the_cell() {
-    let yaml = "pip: ['pyflakes==${MATRIX_FLAKES}']\npackages: [six, zlib, libcurand-dev]\nmatrix: {cuda: 12.4, gcc: 11, python: 3.12, flakes: 3.2.0}";
+    let yaml = "pip: ['pyflakes==${MATRIX_FLAKES}']\npackages: [six, zlib, \
+                libcurand-dev]\nmatrix: {cuda: 12.4, gcc: 11, python: 3.12, flakes: 3.2.0}";
     let project = Project::new(yaml);
     let script = "
         env - python -c 'import six, pyflakes, setuptools; print(pyflakes.__version__)'
         pyflakes --version | cut -d' ' -f1
-        printf '#include <zlib.h>\n#include <curand.h>\nint main() { return !zlibVersion() + curandGetVersion(new int); }' >z.cu
+        printf '#include <zlib.h>\n#include <curand.h>\nint main() { return !zlibVersion() + \
+                  curandGetVersion(new int); }' >z.cu
         nvcc z.cu -lz -lcurand -o z && env - ./z
         python -c 'import iniconfig' 2>/dev/null && echo leaked
         pip install -q iniconfig >&2 && python -c 'import iniconfig'";

@@ -33,7 +33,8 @@ fn kernels_are_known_again_however_they_were_compiled_and_packed() {
         ("separate", "nvcc -arch=sm_80 -dc main.cu && nvcc -arch=sm_80 main.o -o out"),
         (
             "lto",
-            "nvcc -gencode arch=compute_75,code=lto_75 -dc main.cu && nvcc -arch=sm_80 -dlto main.o -o out",
+            "nvcc -gencode arch=compute_75,code=lto_75 -dc main.cu && nvcc -arch=sm_80 -dlto \
+             main.o -o out",
         ),
         (
             "packed",
@@ -53,7 +54,8 @@ fn kernels_are_known_again_however_they_were_compiled_and_packed() {
 #[test]
 fn kernels_from_a_library_a_stale_object_or_a_probe_prove_nothing() {
     let earlier = Project::new(&format!(
-        "build: nvcc -arch=sm_80 -c main.cu -o stale.o; nvcc -arch=sm_80 -dc main.cu -o loose.o; ar rc libold.a stale.o\n{SMALL}"
+        "build: nvcc -arch=sm_80 -c main.cu -o stale.o; nvcc -arch=sm_80 -dc main.cu -o loose.o; \
+         ar rc libold.a stale.o\n{SMALL}"
     ));
     earlier.run("build --out out").success();
     let prepare = |project: &Project| {
@@ -66,7 +68,8 @@ fn kernels_from_a_library_a_stale_object_or_a_probe_prove_nothing() {
         ("relinked", "nvcc -arch=sm_80 -dc none.cu && nvcc -arch=sm_80 none.o loose.o -o out"),
         (
             "probe",
-            "mkdir -p CMakeFiles/CMakeScratch && (cd CMakeFiles/CMakeScratch && nvcc -arch=sm_80 ../../main.cu -o ../../out)",
+            "mkdir -p CMakeFiles/CMakeScratch && (cd CMakeFiles/CMakeScratch && nvcc -arch=sm_80 \
+             ../../main.cu -o ../../out)",
         ),
         ("other_arch", "nvcc -arch=sm_75 own.cu stale.o -o out"),
     ];
@@ -81,7 +84,8 @@ fn kernels_from_a_library_a_stale_object_or_a_probe_prove_nothing() {
 #[test]
 fn every_engine_records_each_call_with_what_it_read() {
     let project = Project::new(&format!(
-        "build: env - nvcc -c main.cu; env - cc -c plain.c\ncheck: cc -c plain.c; base64 -w0 /opt/matrix/run/record/compiles\n{SMALL}"
+        "build: env - nvcc -c main.cu; env - cc -c plain.c\ncheck: cc -c plain.c; base64 -w0 \
+         /opt/matrix/run/record/compiles\n{SMALL}"
     ));
     project.write("plain.c", "#include \"plain.h\"\nint one() { return 1; }").write("plain.h", "");
     for engine in ENGINES {
@@ -98,7 +102,8 @@ fn every_engine_records_each_call_with_what_it_read() {
 
 #[test]
 fn ptx_that_rustc_writes_counts() {
-    let build = "RUSTC_BOOTSTRAP=1 rustc --target nvptx64-nvidia-cuda --crate-type lib --emit asm k.rs -o k.ptx";
+    let build = "RUSTC_BOOTSTRAP=1 rustc --target nvptx64-nvidia-cuda --crate-type lib --emit asm \
+                 k.rs -o k.ptx";
     let project =
         Project::new(&format!("build: {build}\nmatrix: {{cuda: 12.4, gcc: 11, rust: 1.88}}"));
     project.write(

@@ -38,7 +38,8 @@ impl Site {
     fn pin(&self, sha256: &str) {
         let url = self.server.url.replace("://", "://user:hush@");
         let yaml = format!(
-            "build: env; test $MATRIX_TOOL = none || tool; nvcc -ptx main.cu\nmatrix: {{cuda: 12.4, gcc: 11, tool: [1, none]}}
+            "build: env; test $MATRIX_TOOL = none || tool; nvcc -ptx main.cu\nmatrix: {{cuda: \
+             12.4, gcc: 11, tool: [1, none]}}
 parts: {{tool: {{1: {{url: '{url}/tool.tar.gz', sha256: '{sha256}'}}}}}}"
         );
         self.project.write("matrix.yaml", &yaml);

@@ -148,8 +148,8 @@ fn a_cell_that_this_gpu_or_driver_cannot_run_stays_built() {
 }
 
 /// Prints the GPUs that it has, and when it had them.
-const HOLDS_ITS_GPUS: &str = "from=$(date +%s%N); sleep 3; ./launch direct _Z5twicePf; \
-                              echo held ${CUDA_VISIBLE_DEVICES-all} $from $(date +%s%N)";
+const HOLDS_ITS_GPUS: &str = "from=$(date +%s%N); sleep 3; ./launch direct _Z5twicePf; echo held \
+                              ${CUDA_VISIBLE_DEVICES-all} $from $(date +%s%N)";
 
 fn holding(test: &Value) -> (String, std::ops::Range<u128>) {
     let log = log_of(test);
@@ -238,7 +238,8 @@ fn the_probe_the_counter_and_the_file_log_run_on_glibc_2_17() {
     project.write("driver.c", include_str!("../fixtures/gpu/driver.c"));
     let script = r#"
         mkdir gpu record; cp $BUILT/counter gpu/libcuda.so.1; : >files
-        gcc -shared -fPIC -nostdlib -DNAME='"Old"' -DCAPABILITY=90 -DCUDA=12040 -DCOUNT=1 driver.c -o record/libmatrix-driver.so
+        gcc -shared -fPIC -nostdlib -DNAME='"Old"' -DCAPABILITY=90 -DCUDA=12040 -DCOUNT=1 \
+            driver.c -o record/libmatrix-driver.so
         LD_BIND_NOW=1 LD_PRELOAD=$BUILT/file_log MATRIX_FILE_LOG=files \
             $SYSROOT/ld-2.17.so --library-path $PWD/gpu:$SYSROOT $BUILT/probe
         cat record/kernels; tr '\0' '\n' <files"#;
@@ -252,6 +253,6 @@ fn the_probe_the_counter_and_the_file_log_run_on_glibc_2_17() {
 #[test]
 fn apptainers_silent_loss_of_the_gpu_is_not_a_pass() {
     let said = with_tests("./app", "").run("test --engine apptainer --format json").json();
-    let has_gpu = cuda_matrix::base::machine::has_gpu();
+    let has_gpu = cuda_matrix::internals::has_gpu();
     assert_eq!(verdict(&said["cells"][0]), if has_gpu { "passed" } else { "built no-gpu" });
 }

@@ -57,7 +57,8 @@ fn loose_sources_build() {
 #[test]
 fn a_cmake_project_builds_the_archs_of_all_its_branches() {
     let project = without_its_matrix("cmake");
-    let branches = "if(WIN32)\n set(CMAKE_CUDA_ARCHITECTURES 86)\nelse()\n set(CMAKE_CUDA_ARCHITECTURES 70)\nendif()";
+    let branches = "if(WIN32)\n set(CMAKE_CUDA_ARCHITECTURES 86)\nelse()\n \
+                    set(CMAKE_CUDA_ARCHITECTURES 70)\nendif()";
     project.edit("CMakeLists.txt", "project(", &format!("{branches}\nproject("));
     assert_eq!(init_and_build(&project), json!(["sm_70", "sm_86"]));
     assert!(
@@ -78,7 +79,8 @@ fn a_cargo_member_builds_from_its_workspace() {
     let script = r#"fn main() {
         let out = std::env::var("OUT_DIR").unwrap();
         let mut nvcc = std::process::Command::new("nvcc");
-        nvcc.args(["-lib", "-arch=sm_80", "-Xcompiler=-fPIC", "kernel.cu", "-o", &format!("{out}/libkernel.a")]);
+        nvcc.args(["-lib", "-arch=sm_80", "-Xcompiler=-fPIC", "kernel.cu"]);
+        nvcc.args(["-o", &format!("{out}/libkernel.a")]);
         assert!(nvcc.status().unwrap().success());
         println!("cargo::rustc-link-search={out}\ncargo::rustc-link-lib=static=kernel");
     }"#;

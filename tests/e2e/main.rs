@@ -1,4 +1,5 @@
-//! The real binary with real engines and real compilers. `cargo test --test slow` has the longer ones.
+//! The real binary with real engines and real compilers. `cargo test --test slow` has the longer
+//! ones.
 
 #[path = "../support/mod.rs"]
 mod support;

@@ -50,14 +50,18 @@ fn cuda11_gcc9_builds_with_docker_and_is_left_untested_without_a_gpu() {
         cat >use.cu <<'END'
 #include <cstdio>
 #include <cudnn.h>
-int main() { int cuda; cudaRuntimeGetVersion(&cuda); std::printf("%zu\n", cudnnGetVersion() / 10000); }
+int main() {
+    int cuda;
+    cudaRuntimeGetVersion(&cuda);
+    std::printf("%zu\n", cudnnGetVersion() / 10000);
+}
 END
         env - nvcc -cudart shared use.cu -lcudnn -o use && env - ./use
         echo 'int cuInit(int); int main() { return cuInit(0); }' | env - gcc -xc - -lcuda -o driver
         env - ./driver 2>&1 || true"#;
     let printed = project.inside("cuda11-gcc9", libraries);
     assert!(printed.starts_with("9\n"), "{printed}");
-    if !cuda_matrix::base::machine::has_gpu() {
+    if !cuda_matrix::internals::has_gpu() {
         assert!(
             printed.contains("libcuda.so.1: cannot open shared object file"),
             "the stub was loaded: {printed}"

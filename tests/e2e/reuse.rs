@@ -6,7 +6,8 @@ use crate::support::{NOWHERE, Project, SMALL, SMALL_ID, run, sha256, verdict};
 
 #[test]
 fn a_change_rebuilds_just_the_cells_that_it_touches() {
-    let yaml = "build: nvcc -c main.cu\npass_env: LEVEL\nmatrix: {cuda: 12.4, gcc: [11, 12]}\noverrides: {when: {gcc: 12}, env: {A: 1}}";
+    let yaml = "build: nvcc -c main.cu\npass_env: LEVEL\nmatrix: {cuda: 12.4, gcc: [11, \
+                12]}\noverrides: {when: {gcc: 12}, env: {A: 1}}";
     let project = Project::new(yaml).with("MATRIX_ENGINE", "apptainer");
     let cached = |project: &Project| {
         project.cells("build", 0).iter().map(|cell| cell["cached"] == true).collect_vec()
@@ -39,7 +40,12 @@ fn a_change_rebuilds_just_the_cells_that_it_touches() {
     assert_eq!(cached(&project), [false, false]);
 
     let mut lock: serde_json::Value = serde_json::from_str(&project.read("matrix.lock")).unwrap();
-    let gcc = serde_json::json!({"role": "gcc", "version": "11", "platform": "linux-x86_64", "glibc": "2.28"});
+    let gcc = serde_json::json!({
+        "role": "gcc",
+        "version": "11",
+        "platform": "linux-x86_64",
+        "glibc": "2.28",
+    });
     let mut parts = lock["parts"].as_array_mut().unwrap().iter_mut();
     let archives =
         parts.find(|part| part["request"] == gcc).unwrap()["archives"].as_array_mut().unwrap();
@@ -79,8 +85,10 @@ fn no_stale_artifact_passes_for_a_new_one() {
 
 #[test]
 fn one_failing_cell_stops_no_other_and_failed_reruns_only_that() {
-    let yaml = "build: test $MATRIX_MODE = good | cat && nvcc -c main.cu\nmatrix: {cuda: 12.4, gcc: [11, 14], mode: [bad, good, known, mended]}
-overrides: [{when: {mode: [known, mended]}, expect_failure: not ported}, {when: {mode: mended}, build: nvcc -c main.cu}]";
+    let yaml = "build: test $MATRIX_MODE = good | cat && nvcc -c main.cu\nmatrix: {cuda: 12.4, \
+                gcc: [11, 14], mode: [bad, good, known, mended]}
+overrides: [{when: {mode: [known, mended]}, expect_failure: not ported}, {when: {mode: mended}, \
+                build: nvcc -c main.cu}]";
     let project = Project::new(yaml).with("MATRIX_ENGINE", "apptainer");
     let verdicts = |line: &str| project.cells(line, 1).iter().map(verdict).dedup().join(", ");
     assert_eq!(
@@ -101,7 +109,11 @@ overrides: [{when: {mode: [known, mended]}, expect_failure: not ported}, {when: 
 
 #[test]
 fn three_shards_merged_equal_one_whole_run() {
-    let project = Project::new("build: test $MATRIX_N != 2 && nvcc -c main.cu\nmatrix: {cuda: 12.4, gcc: [11, 14], n: [1, 2, 3, 4]}").with("MATRIX_ENGINE", "apptainer");
+    let project = Project::new(
+        "build: test $MATRIX_N != 2 && nvcc -c main.cu\nmatrix: {cuda: 12.4, gcc: [11, 14], n: \
+         [1, 2, 3, 4]}",
+    )
+    .with("MATRIX_ENGINE", "apptainer");
     for shard in 1..=3 {
         project.write(
             &format!(".matrix/{shard}.json"),
@@ -128,7 +140,8 @@ fn the_compiler_cache_never_changes_a_verdict() {
     // The dependency is cached, and what it compiles to depends on the cell's GCC.
     let dependency = Project::empty();
     let script = r#"fn main() {
-        let version = std::process::Command::new("gcc").arg("-dumpversion").output().unwrap().stdout;
+        let mut gcc = std::process::Command::new("gcc");
+        let version = gcc.arg("-dumpversion").output().unwrap().stdout;
         println!("cargo:rustc-env=GCC={}", String::from_utf8_lossy(&version[..2]));
     }"#;
     dependency
@@ -138,14 +151,20 @@ fn the_compiler_cache_never_changes_a_verdict() {
     for line in ["init", "add .", "commit -m picky"] {
         dependency.git(line);
     }
-    let build = "cargo build; /opt/matrix/run/sccache/bin/sccache --show-stats | tr -s ' '; nvcc -ptx main.cu";
+    let build = "cargo build; /opt/matrix/run/sccache/bin/sccache --show-stats | tr -s ' '; nvcc \
+                 -ptx main.cu";
     for order in [["gcc11", "gcc12"], ["gcc12", "gcc11"]] {
         let yaml = format!(
-            "build: {build}\nartifacts: main.ptx\nmounts: {}:/mnt/picky\nmatrix: {{cuda: 12.4, gcc: [11, 12]}}",
+            "build: {build}\nartifacts: main.ptx\nmounts: {}:/mnt/picky\nmatrix: {{cuda: 12.4, \
+             gcc: [11, 12]}}",
             dependency.folder.display()
         );
         let project = Project::new(&yaml).with("MATRIX_ENGINE", "apptainer");
-        project.write("Cargo.toml", "[package]\nname = 'app'\nversion = '0.1.0'\n[dependencies]\npicky = { git = 'file:///mnt/picky' }");
+        project.write(
+            "Cargo.toml",
+            "[package]\nname = 'app'\nversion = '0.1.0'\n\
+             [dependencies]\npicky = { git = 'file:///mnt/picky' }",
+        );
         for round in 0..2 {
             project.write("src/lib.rs", &format!("// {round}"));
             assert_eq!(
@@ -165,7 +184,8 @@ fn the_compiler_cache_never_changes_a_verdict() {
 fn a_kept_build_is_used_only_while_its_bytes_are_those_that_were_verified() {
     let name = format!("app-{}", fastrand::u64(..));
     let yaml = format!(
-        "build: nvcc main.cu -o {name}; echo a >{name}.txt\ncheck: echo more >>{name}\nartifacts: {name}\n{SMALL}"
+        "build: nvcc main.cu -o {name}; echo a >{name}.txt\ncheck: echo more >>{name}\nartifacts: \
+         {name}\n{SMALL}"
     );
     let project = Project::new(&yaml).with("MATRIX_ENGINE", "apptainer");
     let first = project.cell("build --out ../out", 0);

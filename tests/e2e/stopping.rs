@@ -14,7 +14,8 @@ fn a_signal_stops_every_container_and_leaves_a_valid_report() {
     {
         let seconds = fastrand::u32(10_000..1_000_000).to_string();
         let yaml = format!(
-            "build: test $MATRIX_N = 1 || {{ trap '' TERM INT; setsid sleep {seconds}; }}; nvcc -ptx main.cu\nmatrix: {{cuda: 12.4, gcc: 11, n: [1, 2, 3]}}"
+            "build: test $MATRIX_N = 1 || {{ trap '' TERM INT; setsid sleep {seconds}; }}; nvcc \
+             -ptx main.cu\nmatrix: {{cuda: 12.4, gcc: 11, n: [1, 2, 3]}}"
         );
         let project = Project::new(&yaml);
         let child = project
@@ -44,7 +45,8 @@ fn a_signal_stops_every_container_and_leaves_a_valid_report() {
 #[test]
 fn a_build_that_hangs_fails_and_the_others_go_on() {
     let project = Project::new(
-        "build: echo begun; sleep $MATRIX_NAP; nvcc -ptx main.cu\nmatrix: {cuda: 12.4, gcc: 11, nap: [0, 600]}\noverrides: {when: {nap: 600}, timeout: 8s}",
+        "build: echo begun; sleep $MATRIX_NAP; nvcc -ptx main.cu\nmatrix: {cuda: 12.4, gcc: 11, \
+         nap: [0, 600]}\noverrides: {when: {nap: 600}, timeout: 8s}",
     );
     for engine in ENGINES {
         let cells = project.cells(&format!("build --engine {engine}"), 1);

@@ -39,7 +39,8 @@ fn green_with_no_gpu_in_it() {
 
 #[test]
 fn every_needed_library_must_resolve() {
-    let build = "build: echo 'void f() {}' | gcc -xc - -shared -o /tmp/libgone.so && nvcc main.cu -cudart shared -Xlinker --no-as-needed -L/tmp -lgone -lcuda -o app";
+    let build = "build: echo 'void f() {}' | gcc -xc - -shared -o /tmp/libgone.so && nvcc main.cu \
+                 -cudart shared -Xlinker --no-as-needed -L/tmp -lgone -lcuda -o app";
     let project = project(&format!("{build}\n{SMALL}\n"));
     let cell = project.cell("build", 1);
     assert_eq!(verdict(&cell), "failed verify shared-library-missing");
@@ -49,7 +50,8 @@ fn every_needed_library_must_resolve() {
 
 #[test]
 fn the_wrong_tools_cannot_be_picked_even_without_an_environment() {
-    let build = "env - sh -c 'python -c \"import argparse\" && nvcc -std=c++11 -c main.cu && g++ main.o -lcudart -o app'";
+    let build = "env - sh -c 'python -c \"import argparse\" && nvcc -std=c++11 -c main.cu && g++ \
+                 main.o -lcudart -o app'";
     let project =
         project(&format!("build: {build}\nmatrix: {{cuda: 12.4, gcc: 11, python: 3.12}}"));
     assert_eq!(project.cell("build", 0)["artifacts"][0]["gcc"][0], "11.4.0");
@@ -65,10 +67,12 @@ fn four_compilers_share_one_project_and_report_their_real_include_folders() {
     let build = r#"
       test ! -e main.o
       for language in c c++; do
-        reported=$(gcc -x$language -E -v /dev/null 2>&1 | sed -n '/<...> search starts/,/End of/s/^ //p')
+        reported=$(gcc -x$language -E -v /dev/null 2>&1 |
+          sed -n '/<...> search starts/,/End of/s/^ //p')
         test "$reported" = "$(realpath $reported)"
         header=$([ $language = c ] && echo stdlib.h || echo vector)
-        for file in $(printf '#include <%s>\n' $header stddef.h | gcc -x$language -M - | grep -o '/[^ ]*'); do
+        for file in $(printf '#include <%s>\n' $header stddef.h | gcc -x$language -M - |
+          grep -o '/[^ ]*'); do
           found=
           for folder in $reported; do [[ $file != $folder/* ]] || found=1; done
           test $found
@@ -88,9 +92,12 @@ fn four_compilers_share_one_project_and_report_their_real_include_folders() {
 
 #[test]
 fn a_header_left_out_of_the_install_is_found_and_nvcc_can_have_its_own_gcc() {
-    let build = "g++ -c host.cpp && mkdir -p dist/include && nvcc -ccbin $CUDAHOSTCXX -c main.cu && env - /usr/local/cuda/bin/nvcc -lib main.cu host.o -o dist/lib.a && cp api.h dist/include";
+    let build = "g++ -c host.cpp && mkdir -p dist/include && nvcc -ccbin $CUDAHOSTCXX -c main.cu \
+                 && env - /usr/local/cuda/bin/nvcc -lib main.cu host.o -o dist/lib.a && cp api.h \
+                 dist/include";
     let project = project(&format!(
-        "build: {build}\ncheck: g++ -fsyntax-only -xc++ dist/include/api.h\nartifacts: [dist/lib.a, dist/include/**/*.h]\nmatrix: {{cuda: 12.4, gcc: 14, nvcc_gcc: 11}}"
+        "build: {build}\ncheck: g++ -fsyntax-only -xc++ dist/include/api.h\nartifacts: \
+         [dist/lib.a, dist/include/**/*.h]\nmatrix: {{cuda: 12.4, gcc: 14, nvcc_gcc: 11}}"
     ));
     project
         .write("api.h", "#include \"detail.h\"\n")
@@ -107,7 +114,8 @@ fn a_header_left_out_of_the_install_is_found_and_nvcc_can_have_its_own_gcc() {
 #[test]
 fn the_option_that_nobody_builds_gets_the_blame() {
     let project = project(
-        "build: nvcc -c -DMPI_$MATRIX_MPI main.cu\nmatrix: {cuda: 12.4, gcc: [11, 12], mpi: [off, on]}",
+        "build: nvcc -c -DMPI_$MATRIX_MPI main.cu\nmatrix: {cuda: 12.4, gcc: [11, 12], mpi: [off, \
+         on]}",
     );
     project.edit("main.cu", "int main", "#ifdef MPI_on\nint rank = rotted;\n#endif\nint main");
     project.run("build").exits(1).says("mpi = on").says("the toolchain works; this is the project");
@@ -157,7 +165,8 @@ fn another_compilers_work_is_refused_and_a_third_partys_is_not() {
 #[test]
 fn a_libstdcxx_that_the_os_lacks_is_shown() {
     let project = project(
-        "build: nvcc main.cu -o app\ncheck: ./app || true\nmatrix: {cuda: 12.4, gcc: 13, os: debian11}",
+        "build: nvcc main.cu -o app\ncheck: ./app || true\nmatrix: {cuda: 12.4, gcc: 13, os: \
+         debian11}",
     );
     project
         .edit("main.cu", "<cstdio>", "<cstdio>\n#include <iostream>")
@@ -178,11 +187,13 @@ fn habits_of_real_projects_raise_no_false_alarm() {
         ("assembling PTX", "build: ptxas -arch=sm_80 main.ptx -o main.cubin"),
         (
             "a link to the build folder",
-            "build: mkdir -p b/rel; ln -s rel b/latest; nvcc -c main.cu -o b/rel/k.o\nartifacts: b/latest/*.o",
+            "build: mkdir -p b/rel; ln -s rel b/latest; nvcc -c main.cu -o b/rel/k.o\nartifacts: \
+             b/latest/*.o",
         ),
         (
             "a relative run path",
-            "build: mkdir l; gcc -shared -xc /dev/null -o l/libl.so; nvcc main.cu -Ll -Xlinker --no-as-needed,-rpath=./l -ll -o app\nartifacts: app",
+            "build: mkdir l; gcc -shared -xc /dev/null -o l/libl.so; nvcc main.cu -Ll -Xlinker \
+             --no-as-needed,-rpath=./l -ll -o app\nartifacts: app",
         ),
         (
             "a mount that is a link",

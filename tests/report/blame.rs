@@ -1,7 +1,4 @@
-use cuda_matrix::{
-    base::version::Version,
-    model::results::{CellResult, Results, Stage, Status},
-};
+use cuda_matrix::internals::{CellResult, Results, Stage, Status, Version};
 use itertools::Itertools;
 use proptest::{collection::vec, prelude::*, sample::select};
 
@@ -136,14 +133,18 @@ proptest! {
 
     #[test]
     fn every_claim_is_true_of_the_cells_that_ran(
-        statuses in vec(select(&[Status::Passed, Status::Built, Status::Failed, Status::Error, Status::Unsupported][..]), 48),
+        statuses in vec(select(&[
+            Status::Passed, Status::Built, Status::Failed, Status::Error, Status::Unsupported,
+        ][..]), 48),
         stage in select(&[Stage::Build, Stage::Test][..]),
     ) {
         let mut results = sweep(&AXES, |_| {});
         for (cell, status) in results.cells.iter_mut().zip(statuses) {
             (cell.status, cell.stage) = (status, (status == Status::Failed).then_some(stage));
         }
-        let works = |cell: &CellResult| cell.status == Status::Passed || cell.status == Status::Built && stage == Stage::Build;
+        let works = |cell: &CellResult| {
+            cell.status == Status::Passed || cell.status == Status::Built && stage == Stage::Build
+        };
         let failures = || results.cells.iter().filter(|cell| cell.status == Status::Failed);
         let (mut left, mut admitted) = (failures().collect_vec(), 0);
         for line in blame(&results) {
@@ -155,14 +156,21 @@ proptest! {
             let terms = condition.split(" and ").collect_vec();
             let matches = |cell: &CellResult| terms.iter().all(|term| holds(term, cell));
             let covered = failures().filter(|cell| matches(cell)).collect_vec();
-            prop_assert_eq!(covered.len(), count.unwrap_or(if line.starts_with("both") { 2 } else { 1 }), "{}", line);
-            prop_assert!(!results.cells.iter().any(|cell| works(cell) && matches(cell)), "a working cell has {}", condition);
+            let count = count.unwrap_or(if line.starts_with("both") { 2 } else { 1 });
+            prop_assert_eq!(covered.len(), count, "{}", line);
+            let working = || results.cells.iter().filter(|cell| works(cell));
+            prop_assert!(!working().any(matches), "a working cell has {}", condition);
             for term in &terms {
-                let axis = AXES.iter().map(|(axis, _)| *axis).find(|axis| term.contains(axis)).unwrap();
+                let (axis, _) = *AXES.iter().find(|(axis, _)| term.contains(axis)).unwrap();
                 let mut claimed = results.cells.iter().filter(|cell| holds(term, cell));
-                prop_assert!(claimed.all(|cell| covered.iter().any(|seen| seen.axes[axis] == cell.axes[axis])), "{} is too wide", term);
-                let matches_without = |cell: &CellResult| terms.iter().all(|other| other == term || holds(other, cell));
-                prop_assert!(results.cells.iter().any(|cell| works(cell) && matches_without(cell)), "{} is needless", term);
+                let is_covered = |cell: &CellResult| {
+                    covered.iter().any(|seen| seen.axes[axis] == cell.axes[axis])
+                };
+                prop_assert!(claimed.all(is_covered), "{} is too wide", term);
+                let matches_without = |cell: &CellResult| {
+                    terms.iter().all(|other| other == term || holds(other, cell))
+                };
+                prop_assert!(working().any(matches_without), "{} is needless", term);
             }
             left.retain(|cell| !matches(cell));
         }

@@ -1,10 +1,7 @@
 use std::{path::Path, process::Command};
 
 use clap::ValueEnum;
-use cuda_matrix::{
-    model::results::{Results, Stage, Status},
-    report::{Format, render, sort_cells},
-};
+use cuda_matrix::internals::{Format, Results, Stage, Status, render, sort_cells};
 use itertools::Itertools;
 use proptest::prelude::*;
 
@@ -195,7 +192,8 @@ fn a_users_template_extends_the_built_in_one() {
     let folder = tempfile::tempdir().unwrap();
     let own = folder.path().join("matrix-templates/report");
     fs_err::create_dir_all(&own).unwrap();
-    let template = "{% extends 'builtin/report/report.md' %}{% block verdict %}# Nightly: {{ verdict.text }}\n{% endblock %}";
+    let template = "{% extends 'builtin/report/report.md' %}{% block verdict %}# Nightly: {{ \
+                    verdict.text }}\n{% endblock %}";
     fs_err::write(own.join("report.md"), template).unwrap();
     let markdown = render(&sweeps::small(), None, Format::Markdown, Some(folder.path())).unwrap();
     assert_holds(

@@ -1,8 +1,4 @@
-use cuda_matrix::{
-    history::History,
-    model::results::{Results, Stage, Status},
-    report::regressions,
-};
+use cuda_matrix::internals::{History, Results, Stage, Status, regressions};
 use jiff::SignedDuration;
 use tempfile::TempDir;
 
@@ -12,7 +8,8 @@ use crate::{
     text,
 };
 
-/// A run at its own commit. Each letter is a cell: passed, built, failed at build, failed at test, error, or absent.
+/// A run at its own commit. Each letter is a cell: passed, built, failed at build, failed at test,
+/// error, or absent.
 fn run(hour: i64, outcomes: &str) -> Results {
     let mut results = sweep(&[("gcc", "0 1 2 3")], |_| {});
     results.started += SignedDuration::from_hours(hour);

@@ -1,8 +1,4 @@
-use cuda_matrix::{
-    base::exit,
-    model::results::{CellResult, Results, Stage, Status},
-    report::{merge, regressions},
-};
+use cuda_matrix::internals::{self, CellResult, Results, Stage, Status, merge, regressions};
 use itertools::Itertools;
 
 use crate::{
@@ -73,7 +69,7 @@ fn a_missing_shard_leaves_the_answer_incomplete() {
     let shards = shards(&sweep(&[("gcc", "9 10 11")], |_| {}), 3);
     let results = merged(&[&shards[0], &shards[2]]);
     assert_eq!(statuses(&results), ["gcc9 passed", "gcc10 not-run", "gcc11 passed"]);
-    assert_eq!(results.exit_code(), exit::INCOMPLETE);
+    assert_eq!(results.exit_code(), internals::INCOMPLETE);
 }
 
 #[test]
@@ -82,7 +78,7 @@ fn other_sources_and_other_pins_are_refused() {
         let mut other = sweeps::small();
         change(&mut other);
         let error = try_merge(&[&sweeps::small(), &other]).unwrap_err();
-        assert!(exit::is_bad_input(&error));
+        assert!(internals::is_bad_input(&error));
         error.to_string()
     };
     assert_holds(
@@ -97,7 +93,7 @@ fn other_sources_and_other_pins_are_refused() {
         &refusal(|other| other.pins.get_mut("gcc 9").unwrap().clear()),
         &["0.json and 1.json", "gcc 9 (gcc-9.0-h1_0.conda)"],
     );
-    assert!(exit::is_bad_input(&try_merge(&[]).unwrap_err()));
+    assert!(internals::is_bad_input(&try_merge(&[]).unwrap_err()));
 }
 
 #[test]

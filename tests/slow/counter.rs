@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cuda_matrix::parts::sources::{debian, web::Web};
+use cuda_matrix::internals::{self, Web};
 use itertools::Itertools;
 
 use crate::support::{self, Project, repository, run, shared_folder};
@@ -10,13 +10,16 @@ use crate::support::{self, Project, repository, run, shared_folder};
 /// Debian 13's `libcuda1`, unpacked.
 fn real_driver() -> PathBuf {
     let folder = shared_folder().join("libcuda1");
-    let mirror = debian::mirror(&Web::new(false).unwrap()).unwrap().expect("a Debian mirror");
+    let mirror =
+        internals::debian_mirror(&Web::new(false).unwrap()).unwrap().expect("a Debian mirror");
     let script = r#"
         [ ! -e lib/libcuda.so.1 ] || exit 0
         mkdir -p lists/partial
-        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $0 trixie non-free" >sources.list
-        set -- -oDir::State::Lists=$PWD/lists -oDir::Cache=$PWD -oDir::Etc::SourceList=$PWD/sources.list \
-            -oDir::Etc::SourceParts=/nonexistent -oAPT::Sandbox::User=root -oDir::State::status=/dev/null
+        keys=/usr/share/keyrings/debian-archive-keyring.gpg
+        echo "deb [signed-by=$keys] $0 trixie non-free" >sources.list
+        set -- -oDir::State::Lists=$PWD/lists -oDir::Cache=$PWD -oAPT::Sandbox::User=root \
+            -oDir::Etc::SourceList=$PWD/sources.list -oDir::Etc::SourceParts=/nonexistent \
+            -oDir::State::status=/dev/null
         apt-get "$@" -qq update
         apt-get "$@" -qq download libcuda1
         dpkg-deb -x libcuda1_*.deb unpacked
@@ -45,8 +48,10 @@ fn both_ways(project: &Project, cell: &str, build: &str, command: &str) -> (Stri
     }
     project.write("kernels/pointers.c", include_str!("../fixtures/gpu/pointers.c"));
     let script = format!(
-        "({build}; gcc -w -shared -fPIC $(find /cell/src -name pointers.c) -ldl -o /tmp/pointers.so) >&2
-        mkdir /tmp/gpu /tmp/record; cp /mnt/built/counter /tmp/gpu/libcuda.so.1; ln -s libcuda.so.1 /tmp/gpu/libcuda.so
+        "({build}; gcc -w -shared -fPIC $(find /cell/src -name pointers.c) -ldl -o \
+         /tmp/pointers.so) >&2
+        mkdir /tmp/gpu /tmp/record; cp /mnt/built/counter /tmp/gpu/libcuda.so.1; ln -s \
+         libcuda.so.1 /tmp/gpu/libcuda.so
         ln -s /mnt/driver/libcuda.so.1 /tmp/record/libmatrix-driver.so
         LD_LIBRARY_PATH=/mnt/driver LD_PRELOAD=/tmp/pointers.so {command} 2>&1 || echo exit $?
         echo ===
@@ -101,7 +106,8 @@ fn pytorch_starts_alike_and_gets_the_counters_functions() {
     assert_alike_and_counted(both_ways(&project, "py3.12", "true", command));
 }
 
-/// The stand-in runs no GPU code, so the script must find the runtime's and the sanitizer's verdicts wrong.
+/// The stand-in runs no GPU code, so the script must find the runtime's and the sanitizer's
+/// verdicts wrong.
 #[test]
 fn the_acceptance_run_is_small_and_tells_right_verdicts_from_wrong() {
     let project = Project::empty();
@@ -120,6 +126,7 @@ fn the_acceptance_run_is_small_and_tells_right_verdicts_from_wrong() {
     script.arg("host").env("LD_LIBRARY_PATH", driver).env("TMPDIR", project.outer.path());
     let said = run(&mut script).exits(1).stdout;
     let right = said.lines().filter_map(|line| line.strip_prefix("ok     host plant_")).join(", ");
-    let expected = "pass: passed, skip: failed tests-skipped, idle: built gpu-unproven, wrong: failed, library: built gpu-unproven";
+    let expected = "pass: passed, skip: failed tests-skipped, idle: built gpu-unproven, wrong: \
+                    failed, library: built gpu-unproven";
     assert_eq!((right.as_str(), said.matches("WRONG").count()), (expected, 9), "{said}");
 }

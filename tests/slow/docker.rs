@@ -34,7 +34,8 @@ fn a_daemon_that_dies_is_an_error_and_not_a_failure() {
     let dockerd = Dockerd::start_with_stand_in_hook();
     let seconds = fastrand::u32(10_000..1_000_000).to_string();
     let yaml = format!(
-        "build: test $MATRIX_N = 1 || sleep {seconds}; nvcc -ptx main.cu\nmatrix: {{cuda: 12.4, gcc: 11, n: [1, 2, 3]}}"
+        "build: test $MATRIX_N = 1 || sleep {seconds}; nvcc -ptx main.cu\nmatrix: {{cuda: 12.4, \
+         gcc: 11, n: [1, 2, 3]}}"
     );
     let project = Project::new(&yaml).with("DOCKER_HOST", &dockerd.host);
     let child = project
@@ -57,7 +58,8 @@ fn a_daemon_that_dies_is_an_error_and_not_a_failure() {
 #[test]
 fn the_kernel_crate_builds_in_a_rendered_dockerfile() {
     let project = Project::copy_of(&["kernels"]);
-    let yaml = "project: kernels\nbuild: ./build.sh\narchs: 80\npip: pyflakes\nenv: {TEXT: 'a \"b\" $c \\ `d`'}\nmatrix: {cuda: 11.8, gcc: 9, python: 3.10, os: debian11}";
+    let yaml = "project: kernels\nbuild: ./build.sh\narchs: 80\npip: pyflakes\nenv: {TEXT: 'a \
+                \"b\" $c \\ `d`'}\nmatrix: {cuda: 11.8, gcc: 9, python: 3.10, os: debian11}";
     project.write("matrix.yaml", yaml).run("render --as dockerfile --out out").success();
     project.run("render --as dockerfile --out out --check").success();
     let docker = |line: &str| run(project.program("sh").args(["-ec", line])).success().stdout;
@@ -71,13 +73,16 @@ fn the_kernel_crate_builds_in_a_rendered_dockerfile() {
     .success();
     let tag = format!("matrix-test-{}", fastrand::u32(..));
     docker(&format!(
-        "docker import ../base.tar {tag}:base; docker build -q --build-arg BASE_IMAGE={tag}:base -t {tag} out/cuda11*"
+        "docker import ../base.tar {tag}:base; docker build -q --build-arg BASE_IMAGE={tag}:base \
+         -t {tag} out/cuda11*"
     ));
-    let ca = cuda_matrix::base::machine::ca_bundle().unwrap().display();
+    let ca = cuda_matrix::internals::ca_bundle().unwrap().display();
     let printed = docker(&format!(
-        "docker run --rm --network host -v $PWD/kernels:/kernels:ro -v {ca}:/etc/ssl/certs/ca-certificates.crt:ro {tag} \
-         sh -ec 'cp -r /kernels/. .; ./build.sh; ./check.sh; pyflakes python/check_module.py; printenv TEXT'
-         docker rmi {tag} >&2; docker image prune -f --filter label=cuda-matrix.stage >&2; docker rmi {tag}:base >&2"
+        "docker run --rm --network host -v $PWD/kernels:/kernels:ro -v \
+         {ca}:/etc/ssl/certs/ca-certificates.crt:ro {tag} sh -ec 'cp -r /kernels/. .; ./build.sh; \
+         ./check.sh; pyflakes python/check_module.py; printenv TEXT'
+         docker rmi {tag} >&2; docker image prune -f --filter label=cuda-matrix.stage >&2; docker \
+         rmi {tag}:base >&2"
     ));
     assert!(
         printed.starts_with("ok      cuda 11.8\nok      gcc 9.5.0\nok      glibc 2.31\n")
@@ -115,9 +120,11 @@ fn docker_over_tcp() -> String {
 #[test]
 fn an_image_can_have_the_users_own_steps_and_serves_a_remote_daemon() {
     let project = Project::new(&format!(
-        "build: nvcc main.cu -Xlinker --no-as-needed -lextra -o app; rm gone\ncheck: test -x app -a ! -e gone\n{SMALL}"
+        "build: nvcc main.cu -Xlinker --no-as-needed -lextra -o app; rm gone\ncheck: test -x app \
+         -a ! -e gone\n{SMALL}"
     ));
-    let steps = "{% extends 'builtin/Dockerfile.j2' %}{% block steps %}RUN echo 'int extra;' | gcc -shared -xc - -o /usr/lib/libextra.so{% endblock %}";
+    let steps = "{% extends 'builtin/Dockerfile.j2' %}{% block steps %}RUN echo 'int extra;' | \
+                 gcc -shared -xc - -o /usr/lib/libextra.so{% endblock %}";
     project.write("gone", "").write("matrix-templates/Dockerfile.j2", steps);
     assert_eq!(
         verdict(&project.cell("build --engine docker", 1)),
@@ -147,14 +154,17 @@ fn podman_builds_the_kernel_crate_and_gets_its_gpus_through_cdi() {
     let here = state.path().display();
     crate::support::stand_in_driver(state.path(), "Stand-in H100", 90, 12040);
     let device = format!(
-        "{{cdiVersion: 0.5.0, kind: nvidia.com/gpu, devices: [{{name: all, containerEdits: {{mounts: [\
-         {{hostPath: {here}/libcuda.so.1, containerPath: /usr/lib/x86_64-linux-gnu/libcuda.so.1, options: [ro, bind]}}]}}}}]}}"
+        "{{cdiVersion: 0.5.0, kind: nvidia.com/gpu, devices: [{{name: all, containerEdits: \
+         {{mounts: [{{hostPath: {here}/libcuda.so.1, containerPath: \
+         /usr/lib/x86_64-linux-gnu/libcuda.so.1, options: [ro, bind]}}]}}}}]}}"
     );
     std::fs::create_dir(state.path().join("cdi")).unwrap();
     std::fs::write(state.path().join("cdi/nvidia.yaml"), device).unwrap();
     let settings = format!(
-        "[containers]\ndefault_ulimits = ['nofile=1024:1024', 'nproc=4096:4096']\n\
-         [engine]\ncgroup_manager = 'cgroupfs'\nevents_logger = 'file'\ncdi_spec_dirs = ['{here}/cdi']\nhelper_binaries_dir = ['{0}/bin', '{0}/libexec/podman', '{0}/lib/podman']\n",
+        "[containers]\ndefault_ulimits = ['nofile=1024:1024', \
+         'nproc=4096:4096']\n[engine]\ncgroup_manager = 'cgroupfs'\nevents_logger = \
+         'file'\ncdi_spec_dirs = ['{here}/cdi']\nhelper_binaries_dir = ['{0}/bin', \
+         '{0}/libexec/podman', '{0}/lib/podman']\n",
         podman.display()
     );
     std::fs::write(state.path().join("containers.conf"), settings).unwrap();

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, path::PathBuf, process::Command};
 
-use cuda_matrix::{base::files, engine::nix::tools, inspect};
+use cuda_matrix::internals;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -51,7 +51,7 @@ fn the_kernel_crate_builds_in_the_sandbox() {
     assert_eq!(cell["toolchain"]["glibc"], "2.36");
     assert!(cell["toolchain"]["cuda"].as_str().unwrap().starts_with("12.4."));
     let program = project.path(&format!("out/{SMALL_ID}/dist/gpu-tests"));
-    assert_eq!(inspect::inspect_file(&program).unwrap().sass, ["sm_80"]);
+    assert_eq!(internals::inspect_file(&program).unwrap().sass, ["sm_80"]);
     assert_eq!(project.cell("build --engine nix --offline", 0)["cached"], true);
 
     let crates = project.inside(&format!("{SMALL_ID} --engine nix"), "cargo tree --offline");
@@ -61,8 +61,8 @@ fn the_kernel_crate_builds_in_the_sandbox() {
 #[test]
 fn nix_makes_the_same_parts_as_the_store() {
     let project = Project::small("");
-    let list = "find /usr /opt/matrix -path /opt/matrix/run -prune -o -xtype f ! -name CACHEDIR.TAG -print \
-        | xargs -d '\n' stat -Lc '%n %s'; find /usr/lib -lname '/*'";
+    let list = "find /usr /opt/matrix -path /opt/matrix/run -prune -o -xtype f ! -name \
+                CACHEDIR.TAG -print | xargs -d '\n' stat -Lc '%n %s'; find /usr/lib -lname '/*'";
     let [nix, store] = ["nix", "apptainer"]
         .map(|engine| project.inside(&format!("{SMALL_ID} --engine {engine}"), list));
     assert!(nix.contains("/usr/local/cuda/bin/nvcc "));
@@ -108,7 +108,8 @@ fn only_fetch_has_the_network_and_the_build_gets_what_it_fetched() {
     let yaml = format!(
         "fetch: curl -fsS --noproxy '*' {url} -o ~/flag
 build: |
-  if curl -s --noproxy '*' {url} || touch /mnt/data/new || touch /usr/local/cuda/new; then exit 9; fi
+  if curl -s --noproxy '*' {url} || touch /mnt/data/new || touch /usr/local/cuda/new; then exit 9; \
+         fi
   test $TOKEN = secret
   nvcc $(cat ~/flag) /mnt/data/main.cu -o app
 mounts: ['{}:/mnt/data']
@@ -136,7 +137,8 @@ fn a_crate_from_a_registry_of_ones_own_is_fetched_by_hash() {
     let index = format!("'sparse+{url}/'");
     let dependency = "[dependencies]\nfar = {version = '1', registry = 'own'}";
     let lock = format!(
-        "version = 4\n[[package]]\n{}source = {index}\nchecksum = '{checksum}'\n[[package]]\n{}dependencies = ['far']",
+        "version = 4\n[[package]]\n{}source = {index}\nchecksum = \
+         '{checksum}'\n[[package]]\n{}dependencies = ['far']",
         package("far"),
         package("near")
     );
@@ -225,12 +227,13 @@ struct PlainNix<'a> {
 impl<'a> PlainNix<'a> {
     fn new(project: &'a Project) -> Self {
         let outer = project.outer.path();
-        let (nixpkgs, conda) = (outer.join("nixpkgs"), conda_environment(&tools::request()));
+        let (nixpkgs, conda) = (outer.join("nixpkgs"), conda_environment(&internals::nix_tools()));
         for folder in ["bin", "lib", "x86_64-conda-linux-gnu/sysroot/lib64"] {
-            files::copy_tree(&conda.join(folder), &nixpkgs.join("conda").join(folder)).unwrap();
+            internals::copy_tree(&conda.join(folder), &nixpkgs.join("conda").join(folder)).unwrap();
         }
         fs::copy(project.path("nix/tools.nix"), nixpkgs.join("tools.nix")).unwrap();
-        let flake = "{ outputs = _: { legacyPackages.x86_64-linux.buildEnv = _: import ./tools.nix ./conda; }; }";
+        let flake = "{ outputs = _: { legacyPackages.x86_64-linux.buildEnv = _: import \
+                     ./tools.nix ./conda; }; }";
         fs::write(nixpkgs.join("flake.nix"), flake).unwrap();
         fs::write(outer.join("registry.json"), r#"{"version": 2, "flakes": []}"#).unwrap();
         fs::create_dir_all(outer.join("store/nix")).unwrap();
@@ -246,8 +249,8 @@ impl<'a> PlainNix<'a> {
         }
         command.arg("--bind").arg(self.store.join("nix")).args(["/nix", program]);
         let settings = format!(
-            "sandbox = true\nsandbox-fallback = false\nbuild-users-group =\nsubstituters =\n\
-             max-jobs = 2\nexperimental-features = nix-command flakes\nflake-registry = {}",
+            "sandbox = true\nsandbox-fallback = false\nbuild-users-group =\nsubstituters \
+             =\nmax-jobs = 2\nexperimental-features = nix-command flakes\nflake-registry = {}",
             outer.join("registry.json").display()
         );
         command.env("NIX_CONFIG", settings).env("NIX_REMOTE", "local");
@@ -271,7 +274,7 @@ impl<'a> PlainNix<'a> {
 impl Drop for PlainNix<'_> {
     fn drop(&mut self) {
         // Its folders are read-only.
-        files::remove(&self.store).ok();
+        internals::remove(&self.store).ok();
     }
 }
 
@@ -288,7 +291,7 @@ fn a_rendered_flake_builds_without_matrix() {
     let (nix, name) = (PlainNix::new(&project), SMALL_ID.replace('.', "_"));
     run(&mut nix.flake("build", &name)).success();
     let program = nix.result().join("dist/gpu-tests");
-    assert_eq!(inspect::inspect_file(&program).unwrap().sass, ["sm_80"]);
+    assert_eq!(internals::inspect_file(&program).unwrap().sass, ["sm_80"]);
     let script = "nvcc --version; gcc -dumpfullversion; ls kernels";
     run(nix.flake("develop", &name).args(["-c", "cell", "sh", "-c", script]))
         .success()
@@ -307,7 +310,7 @@ fn a_rendered_flake_builds_without_matrix() {
     let made = walkdir::WalkDir::new(nix.result()).min_depth(1).into_iter().flatten();
     let made: Vec<_> = made.map(|entry| entry.file_name().to_owned()).collect();
     assert_eq!(made, ["made", "build.sh"]);
-    files::remove(&project.path(".git")).unwrap();
+    internals::remove(&project.path(".git")).unwrap();
     build("build: echo\nartifacts: app").exits(100).says("no artifact that matches app");
     build("build: echo\ncheck: echo checked; false").exits(100).says("checked");
 }

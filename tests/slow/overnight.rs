@@ -42,8 +42,10 @@ fn with_new_part(project: &Project, server: &Server, build: &str) {
         &paths.iter().map(|path| (path.as_str(), &noise[..])).collect_vec(),
     );
     let yaml = format!(
-        "build: test $(ls /opt/matrix/own/tool/share | wc -l) = 1500; test $MATRIX_N != 2; {build}nvcc -ptx main.cu
-parts: {{tool: {{1: {{url: '{}/tool.tar.gz', sha256: '{sha256}'}}}}}}\nmatrix: {{cuda: 12.4, gcc: 11, tool: 1, n: [1, 2, 3]}}",
+        "build: test $(ls /opt/matrix/own/tool/share | wc -l) = 1500; test $MATRIX_N != 2; \
+         {build}nvcc -ptx main.cu
+parts: {{tool: {{1: {{url: '{}/tool.tar.gz', sha256: '{sha256}'}}}}}}\nmatrix: {{cuda: 12.4, gcc: \
+         11, tool: 1, n: [1, 2, 3]}}",
         server.url
     );
     project.write("matrix.yaml", &yaml);
@@ -167,10 +169,12 @@ fn four_sweeps_share_one_store_and_clean_spares_what_is_in_use() {
     );
 }
 
-/// The verdicts of two cells, of which the second runs `trouble`. `setup` runs before `matrix`, in a mount namespace of its own.
+/// The verdicts of two cells, of which the second runs `trouble`. `setup` runs before `matrix`, in
+/// a mount namespace of its own.
 fn verdicts_with(setup: &str, trouble: &str, code: i32) -> String {
     let project = Project::new(&format!(
-        "build: test $MATRIX_N != 1 || {trouble}; nvcc -ptx main.cu\nmatrix: {{cuda: 12.4, gcc: 11, n: [1, 2]}}"
+        "build: test $MATRIX_N != 1 || {trouble}; nvcc -ptx main.cu\nmatrix: {{cuda: 12.4, gcc: \
+         11, n: [1, 2]}}"
     ));
     project.run("shell n_1 --engine apptainer -- true").success();
     let script = format!(
@@ -186,7 +190,8 @@ fn verdicts_with(setup: &str, trouble: &str, code: i32) -> String {
 fn a_full_disk_is_the_machines_fault() {
     let small = |variable: &str| {
         format!(
-            "mkdir ../small; mount -t tmpfs -o size=30m tmpfs ../small; export {variable}=$PWD/../small"
+            "mkdir ../small; mount -t tmpfs -o size=30m tmpfs ../small; export \
+             {variable}=$PWD/../small"
         )
     };
     assert_eq!(

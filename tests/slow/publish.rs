@@ -1,4 +1,5 @@
-//! `publish` and `render --as apptainer`, with real Apptainer, Docker, Lmod and a registry on loopback.
+//! `publish` and `render --as apptainer`, with real Apptainer, Docker, Lmod and a registry on
+//! loopback.
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
 
@@ -24,7 +25,9 @@ fn sh(project: &Project, script: &str) -> Output {
 const EXEC: &str = "apptainer --silent exec --userns --unsquash";
 
 fn labels(project: &Project, sif: &str) -> Value {
-    sh(project, &format!("apptainer inspect --json {sif}")).success().json()["data"]["attributes"]["labels"].clone()
+    sh(project, &format!("apptainer inspect --json {sif}")).success().json()["data"]["attributes"]
+        ["labels"]
+        .clone()
 }
 
 #[test]
@@ -45,12 +48,20 @@ fn an_ordinary_user_publishes_the_kernel_crate_and_pulls_it_with_apptainer() {
     assert!(said["images"][0]["bytes"].as_u64().unwrap() < 100_000_000, "{}", said["images"]);
 
     let project = with_apptainer(project);
-    sh(&project, &format!("apptainer pull --no-https ../pulled.sif {address}:{ID}; cmp ../pulled.sif images/{ID}.sif")).success();
+    sh(
+        &project,
+        &format!(
+            "apptainer pull --no-https ../pulled.sif {address}:{ID}; cmp ../pulled.sif \
+             images/{ID}.sif"
+        ),
+    )
+    .success();
     sh(&project, "cd images; sha256sum --check SHA256SUMS")
         .success()
         .says(&format!("{ID}.sif: OK"));
     sh(&project, &format!("{EXEC} ../pulled.sif gpu-tests")).exits(3).says("no GPU");
-    let inside = "python -c 'import matrix_kernels, ssl'; echo $MATRIX_GCC $CUDA_HOME; find /cell -type f; ! command -v nvcc gcc cargo";
+    let inside = "python -c 'import matrix_kernels, ssl'; echo $MATRIX_GCC $CUDA_HOME; find /cell \
+                  -type f; ! command -v nvcc gcc cargo";
     let found = support::run(project.program("bash").args([
         "-ec",
         &format!("{EXEC} ../pulled.sif sh -ec \"$0\""),
@@ -73,7 +84,8 @@ fn an_ordinary_user_publishes_the_kernel_crate_and_pulls_it_with_apptainer() {
 
     // The module finds its image after a move.
     let module = format!(
-        "mv images '../moved images'; . /usr/share/lmod/lmod/init/bash; module use \"$PWD/../moved images/modulefiles\"; module load project/{ID}; gpu-tests --versions"
+        "mv images '../moved images'; . /usr/share/lmod/lmod/init/bash; module use \
+         \"$PWD/../moved images/modulefiles\"; module load project/{ID}; gpu-tests --versions"
     );
     sh(&project.with("APPTAINER_UNSQUASH", 1), &module).success().says("cuda 11.8");
 }
@@ -82,7 +94,8 @@ fn an_ordinary_user_publishes_the_kernel_crate_and_pulls_it_with_apptainer() {
 fn cells_share_layers_and_docker_runs_the_image() {
     let registry = Registry::start();
     let project = Project::new(
-        "build: nvcc -cudart shared main.cu -o app && echo $MATRIX_KIND >kind\nartifacts: [app, kind]\n\
+        "build: nvcc -cudart shared main.cu -o app && echo $MATRIX_KIND >kind\n\
+         artifacts: [app, kind]\n\
          env: {https_proxy: 'http://proxy.example', INDEX: 'https://me:secret@index.example'}\n\
          matrix: {cuda: 12.4, gcc: 11, os: debian12, kind: [a, b]}",
     );
@@ -153,7 +166,8 @@ build: |
   test $MATRIX_KIND != broken
   echo 'int inner;' | gcc -xc -shared -fPIC - -o /tmp/libinner.so
   echo 'int outer;' | gcc -xc -shared -fPIC - -o libouter.so -L/tmp -Wl,--no-as-needed -linner
-  test $MATRIX_KIND != lacking || more="-L. -Xlinker --no-as-needed,-rpath,$PWD,-rpath-link,/tmp -louter"
+  test $MATRIX_KIND != lacking ||
+    more="-L. -Xlinker --no-as-needed,-rpath,$PWD,-rpath-link,/tmp -louter"
   nvcc -arch=sm_90 main.cu -lcuda $more -o app
 check: gcc -w launch.c -ldl -o launch
 test: ./launch direct _Z5twicePf && test $MATRIX_KIND = good
@@ -161,7 +175,8 @@ artifacts: app
 matrix: {cuda: 12.4, gcc: 11, os: debian12, kind: [broken, good, lacking, wrong]}
 "#,
     );
-    // Not beside the project, where the change of owner before each command would count as a new driver.
+    // Not beside the project, where the change of owner before each command would count as a new
+    // driver.
     let driver =
         tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o755)).tempdir().unwrap();
     support::stand_in_driver(driver.path(), "Stand-in", 90, 12080);
@@ -205,7 +220,8 @@ matrix: {cuda: 12.4, gcc: 11, os: debian12, kind: [broken, good, lacking, wrong]
 
 /// Compiles in the image, and gives what a build there would see.
 fn toolchain_in(project: &Project, image: &Path) -> String {
-    let script = "nvcc -cudart shared main.cu -o ../built; ! ../built; nvcc --version; $CXX --version; getconf GNU_LIBC_VERSION; echo $MATRIX_OS $CUDA_HOME";
+    let script = "nvcc -cudart shared main.cu -o ../built; ! ../built; nvcc --version; $CXX \
+                  --version; getconf GNU_LIBC_VERSION; echo $MATRIX_OS $CUDA_HOME";
     let outer = project.outer.path().display();
     let line = format!("{EXEC} --bind {outer} '{}' bash -ec \"$0\"", image.display());
     support::run(project.program("bash").args(["-ec", &line, script]))
@@ -243,7 +259,8 @@ fn a_devel_image_and_the_definition_file_give_the_cells_toolchain() {
 #[test]
 fn one_cell_is_the_same_under_every_engine_and_in_a_sif() {
     let project = Project::new(&format!(
-        "build: nvcc -gencode arch=compute_75,code=sm_75 -arch=sm_86 main.cu -o app\narchs: [75, 86]\n{}",
+        "build: nvcc -gencode arch=compute_75,code=sm_75 -arch=sm_86 main.cu -o app\narchs: [75, \
+         86]\n{}",
         support::SMALL
     ));
     let marks = |file: &Value| ["sass", "ptx", "nvcc", "gcc", "glibc"].map(|key| file[key].clone());

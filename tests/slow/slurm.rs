@@ -31,10 +31,23 @@ impl Cluster {
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let config = format!("{here}/slurm.conf");
         let settings = format!(
-            "ClusterName=test\nSlurmctldHost={host}(127.0.0.1)\nSlurmctldPort={control}\nSlurmUser=root\nAuthInfo=socket={here}/munge.sock
-StateSaveLocation={here}/state\nSlurmdSpoolDir={here}/spool-%n\nSlurmctldPidFile={here}/control.pid\nSlurmdPidFile={here}/%n.pid
-ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\nSelectType=select/cons_tres\nGresTypes=gpu\nSlurmdParameters=config_overrides
-SchedulerParameters=sched_interval=1,batch_sched_delay=0\nCommunicationParameters=NoInAddrAny,NoCtldInAddrAny\nKillWait=5
+            "ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={control}
+SlurmUser=root
+AuthInfo=socket={here}/munge.sock
+StateSaveLocation={here}/state
+SlurmdSpoolDir={here}/spool-%n
+SlurmctldPidFile={here}/control.pid
+SlurmdPidFile={here}/%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+GresTypes=gpu
+SlurmdParameters=config_overrides
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+KillWait=5
 NodeName=cpu NodeHostname={host} NodeAddr=127.0.0.1 Port={cpu} CPUs=2
 NodeName=gpu NodeHostname={host} NodeAddr=127.0.0.1 Port={gpu} CPUs=1 Gres=gpu:1
 PartitionName=cpu Nodes=cpu\nPartitionName=gpu Nodes=gpu\n"
@@ -57,7 +70,8 @@ PartitionName=cpu Nodes=cpu\nPartitionName=gpu Nodes=gpu\n"
             )
         };
         let munge = start(&format!(
-            "munged -F -f --socket={here}/munge.sock --key-file={here}/munge.key --pid-file={here}/munge.pid --seed-file={here}/seed"
+            "munged -F -f --socket={here}/munge.sock --key-file={here}/munge.key \
+             --pid-file={here}/munge.pid --seed-file={here}/seed"
         ));
         wait_until("munged listens", || folder.path().join("munge.sock").exists());
         let daemons = vec![
@@ -83,7 +97,8 @@ fn a_sweep_on_slurm_matches_a_local_one_and_tells_a_failure_from_a_lost_job() {
     let server = Server::serve(project.outer.path());
     let yaml = format!(
         "fetch: curl -fsSO {}/dependency
-build: test -e dependency; test $MATRIX_N != 3; test $MATRIX_N != 6 || sleep {seconds}; nvcc -ptx -arch=sm_80 main.cu
+build: test -e dependency; test $MATRIX_N != 3; test $MATRIX_N != 6 || sleep {seconds}; nvcc -ptx \
+         -arch=sm_80 main.cu
 check: {BUILD_LAUNCHER}
 test: {:?}
 slurm: {{partition: cpu, gpu_partition: gpu, time: 10}}

@@ -33,11 +33,9 @@ fn shell(project: &Project, script: &str) {
 fn debian_root() -> PathBuf {
     let tar = shared_folder().join("debian12.tar");
     if !tar.exists() {
-        let (root, web) = (
-            tempfile::tempdir().unwrap(),
-            cuda_matrix::parts::sources::web::Web::new(false).unwrap(),
-        );
-        let mirror = cuda_matrix::parts::sources::debian::mirror(&web)
+        let (root, web) =
+            (tempfile::tempdir().unwrap(), cuda_matrix::internals::Web::new(false).unwrap());
+        let mirror = cuda_matrix::internals::debian_mirror(&web)
             .unwrap()
             .expect("apt names a Debian mirror");
         run(Command::new("debootstrap")
@@ -46,7 +44,14 @@ fn debian_root() -> PathBuf {
             .arg(mirror.as_str()))
         .success();
         // Such as the machine's settings for a mirror whose index is past its date.
-        run(Command::new("sh").arg("-c").arg("apt-config dump | grep '^Acquire::\\(Check\\|http\\)' >etc/apt/apt.conf.d/machine; rm -r var/cache/apt/archives/*.deb").current_dir(root.path())).success();
+        run(Command::new("sh")
+            .arg("-c")
+            .arg(
+                "apt-config dump | grep '^Acquire::\\(Check\\|http\\)' \
+                 >etc/apt/apt.conf.d/machine; rm -r var/cache/apt/archives/*.deb",
+            )
+            .current_dir(root.path()))
+        .success();
         run(Command::new("tar")
             .arg("-cf")
             .arg(tar.with_extension("new"))
@@ -69,8 +74,12 @@ fn nvidia_archive(project: &Project) -> Server {
     shell(
         project,
         &format!(
-            r#"cd {}; tar -xf toolkit.tar; target=cuda/targets/x86_64-linux; rm -r $target/lib/stubs/link-only cuda/bin/nvcc.profile
-        pack() {{ top=$1-linux-x86_64-11.8.89-archive; mkdir -p $top/include $1/linux-x86_64; mv "${{@:3}}" $top/$2; XZ_OPT='-0 -T0' tar -cJf $1/linux-x86_64/$top.tar.xz $top; }}
+            r#"cd {}; tar -xf toolkit.tar; target=cuda/targets/x86_64-linux
+        rm -r $target/lib/stubs/link-only cuda/bin/nvcc.profile
+        pack() {{
+            top=$1-linux-x86_64-11.8.89-archive; mkdir -p $top/include $1/linux-x86_64
+            mv "${{@:3}}" $top/$2; XZ_OPT='-0 -T0' tar -cJf $1/linux-x86_64/$top.tar.xz $top
+        }}
         pack cuda_nvcc . cuda/bin cuda/nvvm
         pack cuda_cccl include $target/include/{{cub,cuda,nv,thrust}}
         pack cuda_cudart . $target/include $target/lib"#,
@@ -82,7 +91,9 @@ fn nvidia_archive(project: &Project) -> Server {
         let path =
             format!("{component}/linux-x86_64/{component}-linux-x86_64-11.8.89-archive.tar.xz");
         let size = fs::metadata(redist.join(&path)).unwrap().len().to_string();
-        manifest[component] = json!({"version": "11.8.89", "linux-x86_64": {"relative_path": path, "sha256": sha256(&redist.join(&path)), "size": size}});
+        let sha256 = sha256(&redist.join(&path));
+        let archive = json!({"relative_path": path, "sha256": sha256, "size": size});
+        manifest[component] = json!({"version": "11.8.89", "linux-x86_64": archive});
     }
     fs::write(redist.join("redistrib_11.8.0.json"), manifest.to_string()).unwrap();
     Server::serve(&project.outer.path().join("nvidia"))
@@ -93,15 +104,23 @@ fn with_no_apt_the_os_is_an_image_and_cuda_11_comes_from_nvidia() {
     let (registry, setup) = (Registry::start(), Project::empty());
     let image = format!("{}/library/debian:12", registry.host);
     // A second layer adds a stray compiler and removes a file.
-    shell(&setup, &format!(
-        "docker import {} {image}; id=$(docker run -d --network none {image} sh -c 'rm /etc/motd; cp /bin/false /usr/bin/gcc-12'); docker wait $id
+    shell(
+        &setup,
+        &format!(
+            "docker import {} {image}; id=$(docker run -d --network none {image} sh -c 'rm \
+             /etc/motd; cp /bin/false /usr/bin/gcc-12'); docker wait $id
          docker commit $id {image}; docker rm $id; docker push {image}; docker rmi {image}",
-        debian_root().display()
-    ));
+            debian_root().display()
+        ),
+    );
     let (nvidia, path) = (nvidia_archive(&setup), path_without_apt(&setup));
     for engine in ["docker", "apptainer"] {
         let project = Project::copy_of(&["kernels"]).with_own_pins();
-        project.write("matrix.yaml", "project: kernels\nbuild: ./build.sh\ncheck: ./check.sh; test ! -e /etc/motd -a ! -e /usr/bin/gcc-12\narchs: 80\nmatrix: {cuda: 11.8, gcc: 9}");
+        project.write(
+            "matrix.yaml",
+            "project: kernels\nbuild: ./build.sh\ncheck: ./check.sh; test ! -e /etc/motd -a ! -e \
+             /usr/bin/gcc-12\narchs: 80\nmatrix: {cuda: 11.8, gcc: 9}",
+        );
         let project = if engine == "apptainer" { project.as_ordinary_user() } else { project };
         let project = project
             .with("PATH", &path)

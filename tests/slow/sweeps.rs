@@ -30,7 +30,8 @@ fn the_rules_agree_with_the_real_compilers() {
 
 #[test]
 fn blame_names_the_one_combination_that_fails() {
-    let yaml = "build: nvcc -ptx main.cu\nmatrix: {cuda: [12.4, 12.6, 12.9, 13.2], gcc: [11, 12, 13], os: [debian11, debian12]}";
+    let yaml = "build: nvcc -ptx main.cu\nmatrix: {cuda: [12.4, 12.6, 12.9, 13.2], gcc: [11, 12, \
+                13], os: [debian11, debian12]}";
     let project = Project::new(yaml);
     project.edit(
         "main.cu",
@@ -48,8 +49,10 @@ fn inspect_agrees_with_cuobjdump_in_real_cells() {
       nvcc $archs -Xfatbin -compress-all main.cu -o compressed
       nvcc $archs -rdc=true -c main.cu -o relocatable
       for file in multi compressed relocatable; do
-        cuobjdump -symbols $file | awk '/^arch = / { arch = $3 } /STO_ENTRY/ { print arch }' | sort -u >$file.sass
-        cuobjdump -ptx $file | awk '/^.target / { arch = $2 } /\.entry / { print arch }' | sed s/sm/compute/ | sort -u >$file.ptx.txt
+        cuobjdump -symbols $file | awk '/^arch = / { arch = $3 } /STO_ENTRY/ { print arch }' |
+          sort -u >$file.sass
+        cuobjdump -ptx $file | awk '/^.target / { arch = $2 } /\.entry / { print arch }' |
+          sed s/sm/compute/ | sort -u >$file.ptx.txt
       done"#;
     let project =
         Project::new(&format!("build: |{build}\nmatrix: {{cuda: [11.8, 12.4, 13.2], gcc: 11}}"));

@@ -11,7 +11,8 @@ const HOOK: &str = r#"#!/bin/sh
 here=$(dirname "$0")
 bundle=$(sed 's/.*"bundle":"\([^"]*\)".*/\1/')
 echo "$1 $(grep -o 'NVIDIA_VISIBLE_DEVICES=[a-z0-9,]*' "$bundle/config.json")" >>"$here/calls"
-cp "$here/libcuda.so.1" "$(sed 's/.*"root":{"path":"\([^"]*\)".*/\1/' "$bundle/config.json")/usr/lib/x86_64-linux-gnu/"
+root=$(sed 's/.*"root":{"path":"\([^"]*\)".*/\1/' "$bundle/config.json")
+cp "$here/libcuda.so.1" "$root/usr/lib/x86_64-linux-gnu/"
 "#;
 
 pub struct Dockerd {

@@ -17,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use cuda_matrix::{base::file_lock::FileLock, model::request::Request, parts::lock::Lock};
+use cuda_matrix::internals::{FileLock, Lock, Request};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -196,7 +196,8 @@ impl Project {
         self.with_stand_in_gpus(1, name, capability, cuda)
     }
 
-    /// Puts the stand-in driver on the loader's path, through `mounts`. For Apptainer, as Docker refuses the GPU request.
+    /// Puts the stand-in driver on the loader's path, through `mounts`. For Apptainer, as Docker
+    /// refuses the GPU request.
     pub fn with_stand_in_gpus(self, count: u32, name: &str, capability: u32, cuda: u32) -> Self {
         let folder = self.outer.path().join("driver");
         stand_in_driver_of(count, &folder, name, capability, cuda);
@@ -285,7 +286,8 @@ impl Project {
 
     #[track_caller]
     pub fn git(&self, line: &str) -> String {
-        let settings = "-c user.name=Test -c user.email=test@example.invalid -c protocol.file.allow=always -c init.defaultBranch=main";
+        let settings = "-c user.name=Test -c user.email=test@example.invalid -c \
+                        protocol.file.allow=always -c init.defaultBranch=main";
         run(self.program("git").args(shlex::split(&format!("{settings} {line}")).unwrap()))
             .success()
             .stdout
@@ -391,7 +393,8 @@ fn stand_in_driver_of(count: u32, folder: &Path, name: &str, capability: u32, cu
     run(gcc.args(defines).arg(repository().join("tests/fixtures/gpu/driver.c"))).success();
 }
 
-/// Apptainer's `--nv` asks `ldconfig` where the driver is. With `folder` first on `PATH`, it is the one there.
+/// Apptainer's `--nv` asks `ldconfig` where the driver is. With `folder` first on `PATH`, it is the
+/// one there.
 pub fn offer_driver_to_apptainer(folder: &Path) {
     let answer = format!(
         "#!/bin/sh\necho '\tlibcuda.so.1 (libc6,x86-64) => {}/libcuda.so.1'\n",
@@ -409,10 +412,7 @@ pub fn conda_tool(name: &str, version: &str) -> PathBuf {
 }
 
 pub fn conda_environment(request: &Request) -> PathBuf {
-    use cuda_matrix::parts::{
-        provider::{Policy, Provider},
-        store::Store,
-    };
+    use cuda_matrix::internals::{Policy, Provider, Store};
     let provider = Provider::with_store(
         Store::at(&shared_folder().join("store"), None),
         None,
@@ -470,7 +470,8 @@ pub fn wait_for_port(port: u16) {
     wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 }
 
-/// A command for `build`, and one for `test` that launches the kernel of `main.cu` with no variable to help it.
+/// A command for `build`, and one for `test` that launches the kernel of `main.cu` with no variable
+/// to help it.
 pub const BUILD_LAUNCHER: &str = "gcc -w launch.c -ldl -o launch";
 pub const LAUNCH: &str = "env - ./launch direct _Z5twicePf";
 

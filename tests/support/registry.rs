@@ -31,7 +31,8 @@ impl Registry {
         let (host, config) = (format!("127.0.0.1:{port}"), folder.path().join("config.yml"));
         let storage = folder.path().join("storage");
         let mut settings = format!(
-            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: {}}}}}\nhttp: {{addr: '{host}'}}\n",
+            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: {}}}}}\nhttp: {{addr: \
+             '{host}'}}\n",
             storage.display()
         );
         if let Some(users) = htpasswd {

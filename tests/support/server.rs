@@ -95,7 +95,8 @@ fn answer(mut stream: TcpStream, folder: PathBuf, state: &Mutex<State>) -> std::
     let kind = if file.ends_with("index.html") { "text/html" } else { "application/octet-stream" };
     write!(
         stream,
-        "HTTP/1.1 {status} -\r\nContent-Length: {}\r\nContent-Type: {kind}\r\nConnection: close\r\n\r\n",
+        "HTTP/1.1 {status} -\r\nContent-Length: {}\r\nContent-Type: {kind}\r\nConnection: \
+         close\r\n\r\n",
         body.len()
     )?;
     match fault {

@@ -44,7 +44,7 @@ const SUBMISSION: &str = "submission.json";
 
 /// All that the tasks, and whoever collects them, need to know.
 #[derive(Serialize, Deserialize)]
-pub struct Submission {
+pub(crate) struct Submission {
     pub matrix_file: PathBuf,
     pub engine: String,
     pub options: Options,
@@ -73,7 +73,7 @@ enum StepState {
     Lost(String),
 }
 
-pub fn check_available() -> Result<()> {
+pub(crate) fn check_available() -> Result<()> {
     which::which("sbatch")
         .map(drop)
         .context("--slurm needs Slurm's `sbatch`. Run it on a login node, or leave it out")
@@ -87,7 +87,7 @@ impl Step {
 
 impl Submission {
     /// Submits the cells that `results` leaves `not-run`. Their parts must be in the store.
-    pub fn submit(
+    pub(crate) fn submit(
         session: &Session,
         cells: &[Cell],
         results: Results,
@@ -126,7 +126,8 @@ impl Submission {
             let arrays = submission.jobs.iter().flatten().filter_map(|job| job.strip_suffix("_0"));
             let jobs = arrays.format(", ");
             progress::say(format!(
-                "submitted {} to Slurm as {jobs}. If you leave, `matrix collect` picks up the results",
+                "submitted {} to Slurm as {jobs}. If you leave, `matrix collect` picks up the \
+                 results",
                 counted(submission.tasks.len(), "cell")
             ));
         }
@@ -185,7 +186,7 @@ impl Submission {
         files::write_whole(&self.folder.join(SUBMISSION), serde_json::to_vec(self)?)
     }
 
-    pub fn load(folder: &Path) -> Result<Self> {
+    pub(crate) fn load(folder: &Path) -> Result<Self> {
         Ok(Self {
             folder: folder.to_owned(),
             ..serde_json::from_slice(&fs_err::read(folder.join(SUBMISSION))?)?
@@ -193,7 +194,7 @@ impl Submission {
     }
 
     /// The newest that has not been collected. `state` is `.matrix/`.
-    pub fn uncollected(state: &Path) -> Result<Self> {
+    pub(crate) fn uncollected(state: &Path) -> Result<Self> {
         let folders = fs_err::read_dir(state.join(FOLDER))
             .into_iter()
             .flatten()
@@ -207,12 +208,12 @@ impl Submission {
         })?)
     }
 
-    pub fn results_path(&self, step: Step, task: usize) -> PathBuf {
+    pub(crate) fn results_path(&self, step: Step, task: usize) -> PathBuf {
         self.folder.join(format!("{}-{task}.json", step.name()))
     }
 
     /// Waits for the tasks and joins their results. Cancelling cancels the jobs.
-    pub async fn collect(
+    pub(crate) async fn collect(
         &self,
         cancel: &CancellationToken,
         tell: impl FnMut(Event),
@@ -226,7 +227,7 @@ impl Submission {
     }
 
     /// Call once the results are kept elsewhere.
-    pub fn discard(self) -> Result<()> {
+    pub(crate) fn discard(self) -> Result<()> {
         files::remove(&self.folder.join(SUBMISSION))?;
         // A task that is being cancelled may still write there.
         files::remove(&self.folder).ok();
@@ -249,9 +250,9 @@ impl Submission {
                     waiting.retain_mut(|(task, lag)| {
                         let place = places[&self.tasks[*task]];
                         let outcome = self.outcome(*task, &self.results.cells[place], &known, lag);
-                        let sent = outcome
-                            .map(|cell| ended.unbounded_send((place, cell, PinSummaries::new())));
-                        sent.is_none()
+                        let Some(cell) = outcome else { return true };
+                        let _ = ended.unbounded_send((place, cell, PinSummaries::new()));
+                        false
                     });
                 }
                 Err(error) if unanswered == PATIENCE => {

@@ -9,7 +9,7 @@ use crate::{base::process, config::SlurmSettings, model::tests::TestSpec};
 
 /// The GPUs that a cell's tests need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum GpuRequest {
+pub(crate) enum GpuRequest {
     None,
     /// Whatever `gres` gives.
     Usual,
@@ -19,7 +19,7 @@ pub enum GpuRequest {
 }
 
 impl GpuRequest {
-    pub fn of(tests: &[TestSpec]) -> Self {
+    pub(crate) fn of(tests: &[TestSpec]) -> Self {
         let most = tests.iter().filter_map(|test| test.gpus).max().filter(|most| *most > 0);
         match (most, tests.iter().any(|test| test.gpus.is_none())) {
             (None, false) => Self::None,
@@ -50,7 +50,7 @@ impl GpuRequest {
     }
 }
 
-pub struct Array<'a> {
+pub(crate) struct Array<'a> {
     pub name: &'a str,
     pub size: usize,
     pub gpus: GpuRequest,
@@ -62,7 +62,7 @@ pub struct Array<'a> {
 }
 
 /// Gives the array's job id.
-pub fn submit(array: &Array, settings: &SlurmSettings) -> Result<String> {
+pub(crate) fn submit(array: &Array, settings: &SlurmSettings) -> Result<String> {
     let gres = array.gpus.gres(settings.gres.as_deref());
     let partition =
         gres.as_ref().and(settings.gpu_partition.as_ref()).or(settings.partition.as_ref());
@@ -107,7 +107,7 @@ fn unfiltered(program: &str) -> Command {
 }
 
 /// By `JOB_TASK`. Slurm forgets a job a few minutes after it ends, and `sacct` may not be there.
-pub fn states(name: &str) -> Result<HashMap<String, String>> {
+pub(crate) fn states(name: &str) -> Result<HashMap<String, String>> {
     let listing = process::text(unfiltered("squeue").args([
         "--noheader",
         "--array",
@@ -123,12 +123,12 @@ pub fn states(name: &str) -> Result<HashMap<String, String>> {
         .collect())
 }
 
-pub fn has_ended(state: &str) -> bool {
+pub(crate) fn has_ended(state: &str) -> bool {
     ["COMPLETED", "FAILED"].contains(&state) || was_ended(state)
 }
 
 /// By Slurm or by a person, and not by the task itself.
-pub fn was_ended(state: &str) -> bool {
+pub(crate) fn was_ended(state: &str) -> bool {
     [
         "CANCELLED",
         "TIMEOUT",
@@ -142,7 +142,7 @@ pub fn was_ended(state: &str) -> bool {
     .contains(&state)
 }
 
-pub fn cancel(name: &str) -> Result<()> {
+pub(crate) fn cancel(name: &str) -> Result<()> {
     process::output(unfiltered("scancel").args(["--name", name])).map(drop)
 }
 

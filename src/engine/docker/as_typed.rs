@@ -6,7 +6,7 @@ use bollard::models::ContainerCreateBody;
 
 use crate::{base::verbose, model::mount::Mount};
 
-pub fn show(body: &ContainerCreateBody, is_podman: bool) {
+pub(crate) fn show(body: &ContainerCreateBody, is_podman: bool) {
     if tracing::enabled!(tracing::Level::DEBUG) {
         verbose::command(&command(body, is_podman));
     }

@@ -36,7 +36,7 @@ impl Docker {
     ///
     /// Each part comes back as a folder with an empty file for each of its libraries. The real
     /// ones are not on this machine, and the user's template may have added others.
-    pub async fn provision_image(
+    pub(crate) async fn provision_image(
         &self,
         image: &ImageRecipe,
         os: &Ready,
@@ -90,7 +90,7 @@ impl Docker {
     }
 
     /// Removes the stages that image builds leave behind as Docker's cache.
-    pub async fn prune_stages(&self) -> Result<()> {
+    pub(crate) async fn prune_stages(&self) -> Result<()> {
         let filters = HashMap::from([("label".to_owned(), vec!["cuda-matrix.stage".to_owned()])]);
         self.client
             .prune_images(Some(PruneImagesOptions { filters: Some(filters) }))
@@ -135,8 +135,8 @@ impl Docker {
         built.map_err(|error| match error {
             bollard::errors::Error::DockerStreamError { error } => {
                 anyhow!(
-                    "the cell's Dockerfile does not build: {}: {error}. \
-                     `matrix render --as dockerfile` writes it out",
+                    "the cell's Dockerfile does not build: {}: {error}. `matrix render --as \
+                     dockerfile` writes it out",
                     process::last_lines(said.as_bytes())
                 )
             }

@@ -175,7 +175,7 @@ impl Docker {
         if self.wait(id).await? == 0 { Ok(said.concat()) } else { Err(failed_with(&said.concat())) }
     }
 
-    pub async fn run(
+    pub(crate) async fn run(
         &self,
         launch: &Launch<'_>,
         user: (u32, u32),
@@ -215,7 +215,7 @@ impl Docker {
         self.with_container(self.cell(launch, user).await?, run).await
     }
 
-    pub async fn interact(&self, launch: &Launch<'_>, user: (u32, u32)) -> Result<i32> {
+    pub(crate) async fn interact(&self, launch: &Launch<'_>, user: (u32, u32)) -> Result<i32> {
         let body = ContainerCreateBody {
             tty: Some(terminal::is_interactive()),
             ..self.cell(launch, user).await?

@@ -21,11 +21,11 @@ use crate::{
     parts::store::{tree::Tree, unpack::Unpacker},
 };
 
-pub const REPOSITORY: &str = "cuda-matrix";
+pub(crate) const REPOSITORY: &str = "cuda-matrix";
 
 impl Docker {
     /// The image for an OS, which is imported on first use.
-    pub async fn image(&self, os: &Root) -> Result<String> {
+    pub(crate) async fn image(&self, os: &Root) -> Result<String> {
         let tag = &os.id;
         self.images
             .get(tag.clone(), async {
@@ -40,7 +40,7 @@ impl Docker {
     }
 
     /// Whether there was one. An image that a container is using stays.
-    pub async fn remove_image(&self, part: &str) -> bool {
+    pub(crate) async fn remove_image(&self, part: &str) -> bool {
         let options: Option<RemoveImageOptions> = None;
         self.client.remove_image(&format!("{REPOSITORY}:{part}"), options, None).await.is_ok()
     }
@@ -68,7 +68,7 @@ impl Docker {
     }
 
     /// Runs `script` as root in a container of `root`, and puts the outcome in its place.
-    pub async fn run_as_root(&self, part: &str, root: &Path, script: &str) -> Result<()> {
+    pub(crate) async fn run_as_root(&self, part: &str, root: &Path, script: &str) -> Result<()> {
         let variables = install_variables(root)?
             .into_iter()
             .map(|(name, value)| format!("{name}={value}"))

@@ -23,7 +23,7 @@ const OLDEST_API: (usize, usize) = (1, 41);
 /// On each container: the lock file that its run holds.
 const OWNER_LABEL: &str = "cuda-matrix.owner";
 
-pub struct Docker {
+pub(crate) struct Docker {
     pub(super) is_podman: bool,
     pub(super) is_rootless: bool,
     /// It cannot mount this machine's folders.
@@ -40,7 +40,7 @@ fn is_named_by_address() -> bool {
 
 impl Docker {
     /// The daemon that `docker` would use, or failing that Podman's.
-    pub async fn connect(provider: &Arc<Provider>) -> Result<Self> {
+    pub(crate) async fn connect(provider: &Arc<Provider>) -> Result<Self> {
         let found = match Self::greet(bollard::Docker::connect_with_defaults(), provider).await {
             Err(error) if machine::variable("DOCKER_HOST").is_none() => {
                 Self::greet(bollard::Docker::connect_with_podman_defaults(), provider)
@@ -49,11 +49,17 @@ impl Docker {
             }
             found => found,
         };
-        found.map_err(|error| anyhow!("Docker does not answer: {}. Start it, or use --engine apptainer, which needs no daemon and no root", error.root_cause()))
+        found.map_err(|error| {
+            anyhow!(
+                "Docker does not answer: {}. Start it, or use --engine apptainer, which needs no \
+                 daemon and no root",
+                error.root_cause()
+            )
+        })
     }
 
     /// A daemon that can mount this machine's folders, if there is one.
-    pub async fn find_local(provider: &Arc<Provider>) -> Option<Self> {
+    pub(crate) async fn find_local(provider: &Arc<Provider>) -> Option<Self> {
         if is_named_by_address() {
             return None;
         }
@@ -81,7 +87,8 @@ impl Docker {
                 .iter()
                 .flatten()
                 .any(|option| option.contains("rootless")),
-            // A socket that is mounted into a container, or forwarded, leads to another machine too.
+            // A socket that is mounted into a container, or forwarded, leads to another machine
+            // too.
             is_remote: is_named_by_address()
                 || info.name.is_some_and(|name| {
                     name != rustix::system::uname().nodename().to_string_lossy()
@@ -93,7 +100,7 @@ impl Docker {
         })
     }
 
-    pub fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         let rootless = [(self.is_rootless, ", rootless"), (self.is_remote, ", remote")]
             .map(|(is_so, word)| if is_so { word } else { "" })
             .concat();
@@ -106,7 +113,7 @@ impl Docker {
     }
 
     /// Removes the containers of runs that were killed.
-    pub async fn clear_leftovers(&self) -> Result<()> {
+    pub(crate) async fn clear_leftovers(&self) -> Result<()> {
         let filters = HashMap::from([("label".to_owned(), vec![OWNER_LABEL.to_owned()])]);
         let options =
             ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };

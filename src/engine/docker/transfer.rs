@@ -24,10 +24,10 @@ use crate::{
 
 const PIPE_BYTES: usize = 1 << 20;
 
-pub type Tar = tar::Builder<BufWriter<SyncIoBridge<DuplexStream>>>;
+pub(crate) type Tar = tar::Builder<BufWriter<SyncIoBridge<DuplexStream>>>;
 
 /// The bytes that `fill` puts in a tar, and its outcome. The two must be awaited together.
-pub fn tar_stream(
+pub(crate) fn tar_stream(
     fill: impl FnOnce(&mut Tar) -> Result<()> + Send + 'static,
 ) -> (ReaderStream<DuplexStream>, impl Future<Output = Result<()>>) {
     let (writer, reader) = tokio::io::duplex(PIPE_BYTES);
@@ -42,7 +42,7 @@ pub fn tar_stream(
 }
 
 /// For another thread to read.
-pub fn reader(
+pub(crate) fn reader(
     stream: impl Stream<Item = Result<Bytes, Error>> + Send + 'static,
 ) -> impl Read + Send {
     SyncIoBridge::new(StreamReader::new(Box::pin(stream.map_err(std::io::Error::other))))

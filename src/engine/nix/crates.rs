@@ -16,9 +16,9 @@ use crate::{
 };
 
 /// Where a cell sees them. Cargo looks for settings in every folder above the project.
-pub const FOLDER: &str = "/cell/.cargo";
+pub(crate) const FOLDER: &str = "/cell/.cargo";
 
-pub struct Crates {
+pub(crate) struct Crates {
     /// Each with its file name.
     pub archives: Vec<(String, Archive)>,
     /// Cargo's config.toml.
@@ -105,7 +105,7 @@ fn packages(project: &Path) -> Option<Vec<Package>> {
 }
 
 /// Why cargo would need the network, with the next step.
-pub fn fault(project: &Path) -> Option<String> {
+pub(crate) fn fault(project: &Path) -> Option<String> {
     let Some(packages) = packages(project) else {
         let manifest = cargo::manifest(project)?;
         let is_local =
@@ -116,13 +116,14 @@ pub fn fault(project: &Path) -> Option<String> {
     };
     let package = packages.iter().find(|package| package.origin().is_none())?;
     Some(format!(
-        "Cargo.lock takes `{}` from git or from a git index, so Nix cannot fetch it by hash. Run `cargo vendor`, or set `fetch: cargo fetch`",
+        "Cargo.lock takes `{}` from git or from a git index, so Nix cannot fetch it by hash. Run \
+         `cargo vendor`, or set `fetch: cargo fetch`",
         package.name
     ))
 }
 
 /// Those crates that can be fetched by hash, if there are any.
-pub async fn locked(project: &Path, web: &Web) -> Result<Option<Crates>> {
+pub(crate) async fn locked(project: &Path, web: &Web) -> Result<Option<Crates>> {
     let (mut archives, mut sources) = (Vec::new(), Table::new());
     let mut patterns = std::collections::HashMap::new();
     for package in packages(project).unwrap_or_default() {
@@ -163,8 +164,10 @@ async fn download_pattern(index: &Url, web: &Web) -> Result<String> {
 
 impl Crates {
     /// As `vendor` in library.nix takes them.
-    pub fn describe(&self) -> Value {
-        let archive = |(name, archive): &(String, Archive)| json!({"url": archive.url, "name": name, "sha256": archive.sha256});
-        json!({"settings": self.settings, "archives": self.archives.iter().map(archive).collect_vec()})
+    pub(crate) fn describe(&self) -> Value {
+        let archives = self.archives.iter().map(|(name, Archive { url, sha256, .. })| {
+            json!({"url": url, "name": name, "sha256": sha256})
+        });
+        json!({"settings": self.settings, "archives": archives.collect_vec()})
     }
 }

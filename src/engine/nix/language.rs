@@ -9,14 +9,14 @@ use crate::{
 };
 
 /// One of the built-in Nix files, for this machine's platform.
-pub fn file(name: &str) -> String {
+pub(crate) fn file(name: &str) -> String {
     let text = templates::built_in(&format!("nix/{name}")).expect("the file is built in");
     let PlatformNames { cpu, loader, .. } = Platform::HOST.names();
     text.replace("@cpu@", cpu).replace("@loader@", loader.rsplit('/').next().unwrap_or(loader))
 }
 
 /// The same data in Nix. Text stays text, and may be indented without changing it.
-pub fn literal(value: &Value) -> String {
+pub(crate) fn literal(value: &Value) -> String {
     let block = |open: &str, entries: Vec<String>, close: &str| {
         let on_one_line = entries.join(" ");
         match on_one_line.len() < 80 && !on_one_line.contains('\n') {

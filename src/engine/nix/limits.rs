@@ -6,12 +6,12 @@ use super::crates;
 use crate::{base::exit::bad_input, engine::Demands, model::facts::SYSTEMS, parts::part::Part};
 
 /// Needs neither the lock nor the network.
-pub fn check(what: &str, demands: &Demands) -> Result<()> {
+pub(crate) fn check(what: &str, demands: &Demands) -> Result<()> {
     let why = if demands.installs_its_os {
         let others = SYSTEMS.iter().filter(|system| system.suite.is_some());
         Some(format!(
-            "its OS is an image, whose package manager cannot run in Nix's sandbox. \
-             Choose from {}, with no `image`",
+            "its OS is an image, whose package manager cannot run in Nix's sandbox. Choose from \
+             {}, with no `image`",
             itertools::join(others.map(|system| &system.id), ", ")
         ))
     } else if demands.asks_for_network {
@@ -27,10 +27,11 @@ pub fn check(what: &str, demands: &Demands) -> Result<()> {
 }
 
 /// Debian too is locked as an image, by a machine that cannot read its archive.
-pub fn check_root(part: &Part) -> Result<()> {
+pub(crate) fn check_root(part: &Part) -> Result<()> {
     if part.installs_itself() {
         return Err(bad_input!(
-            "Nix cannot build {}: matrix.lock pins it as an image. Run `matrix lock --update` on a machine that has apt and a Debian mirror, or use Docker or Apptainer",
+            "Nix cannot build {}: matrix.lock pins it as an image. Run `matrix lock --update` on \
+             a machine that has apt and a Debian mirror, or use Docker or Apptainer",
             part.request.title()
         ));
     }

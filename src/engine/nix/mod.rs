@@ -1,13 +1,14 @@
 //! Nix: each part is a derivation, and the project is built in Nix's sandbox.
 //!
-//! What needs the network, a GPU or a terminal runs outside it, through Apptainer, on the same parts.
+//! What needs the network, a GPU or a terminal runs outside it, through Apptainer, on the same
+//! parts.
 
-pub mod crates;
-pub mod language;
-pub mod limits;
+pub(crate) mod crates;
+pub(crate) mod language;
+pub(crate) mod limits;
 mod store;
 mod task;
-pub mod tools;
+pub(crate) mod tools;
 
 use std::{path::PathBuf, sync::Arc};
 
@@ -28,7 +29,7 @@ use crate::{
     parts::{part::Part, provider::Provider, recipe, store::Ready},
 };
 
-pub struct Nix {
+pub(crate) struct Nix {
     provider: Arc<Provider>,
     store: NixStore,
     outside: Apptainer,
@@ -39,16 +40,17 @@ pub struct Nix {
 }
 
 impl Nix {
-    pub async fn connect(provider: &Arc<Provider>) -> Result<Self> {
+    pub(crate) async fn connect(provider: &Arc<Provider>) -> Result<Self> {
         if which::which("nix-build").is_err() {
             bail!(
-                "--engine nix needs Nix, and there is no nix-build on the PATH. Install it (on Debian, nix-bin is enough), or use another engine"
+                "--engine nix needs Nix, and there is no nix-build on the PATH. Install it (on \
+                 Debian, nix-bin is enough), or use another engine"
             );
         }
         if let Some(fault) = apptainer::namespace_fault() {
             bail!(
-                "Nix's sandbox needs user namespaces, and making one failed ({fault}). \
-                 Have them allowed ({}), or use --engine docker",
+                "Nix's sandbox needs user namespaces, and making one failed ({fault}). Have them \
+                 allowed ({}), or use --engine docker",
                 apptainer::NAMESPACE_SETTINGS
             );
         }
@@ -76,7 +78,8 @@ impl Nix {
         self.library.get((), make).await
     }
 
-    /// Builds what a function of the library makes of `arguments`, and gives its folder on this machine.
+    /// Builds what a function of the library makes of `arguments`, and gives its folder on this
+    /// machine.
     async fn build(
         &self,
         title: &str,
@@ -90,7 +93,7 @@ impl Nix {
         Ok(self.store.on_this_machine(&built.with_context(|| format!("cannot get {title}"))?))
     }
 
-    pub async fn part(&self, part: &Arc<Part>) -> Result<Arc<Ready>> {
+    pub(crate) async fn part(&self, part: &Arc<Part>) -> Result<Arc<Ready>> {
         self.parts.get(part.id.clone(), async { self.make_part(part).await.map(Arc::new) }).await
     }
 
@@ -139,7 +142,7 @@ impl Nix {
         Ok(Launch { mounts, ..launch.clone() })
     }
 
-    pub async fn run(&self, launch: &Launch<'_>, watch: &mut Watch<'_>) -> Result<Ending> {
+    pub(crate) async fn run(&self, launch: &Launch<'_>, watch: &mut Watch<'_>) -> Result<Ending> {
         let launch = self.with_crates(launch).await?;
         let is_sandboxed =
             launch.is_hermetic && self.store.as_nix_sees(&launch.root.folder).is_some();
@@ -149,7 +152,7 @@ impl Nix {
         }
     }
 
-    pub async fn interact(&self, launch: &Launch<'_>) -> Result<i32> {
+    pub(crate) async fn interact(&self, launch: &Launch<'_>) -> Result<i32> {
         let launch = self.with_crates(launch).await?;
         interact_with(self.outside.command(&launch).await?).await
     }

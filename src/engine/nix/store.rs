@@ -38,7 +38,7 @@ const SETTINGS: [(&str, &str); 14] = [
 ];
 const DOWNLOADS_AT_ONCE: usize = 8;
 
-pub struct NixStore {
+pub(crate) struct NixStore {
     /// Holds nix/store.
     folder: PathBuf,
     builds: Semaphore,
@@ -46,13 +46,13 @@ pub struct NixStore {
 }
 
 /// Something to build from archives.
-pub struct Recipe<'a> {
+pub(crate) struct Recipe<'a> {
     pub title: &'a str,
     pub expression: String,
     pub archives: Vec<NixDownload<'a>>,
 }
 
-pub struct NixDownload<'a> {
+pub(crate) struct NixDownload<'a> {
     pub source: Source,
     pub name: String,
     pub archive: &'a Archive,
@@ -60,7 +60,7 @@ pub struct NixDownload<'a> {
 
 impl NixStore {
     /// Each user has their own, as Nix's database has one owner. `clean` removes it as a whole.
-    pub async fn open(provider: &Provider) -> Result<Self> {
+    pub(crate) async fn open(provider: &Provider) -> Result<Self> {
         let name = format!("nix-{}", text::digest(&rustix::process::getuid().as_raw()));
         let in_use = provider.store.hold(&name).await?;
         let folder = provider.store.folder.join("caches").join(name);
@@ -74,17 +74,17 @@ impl NixStore {
     }
 
     /// Where a path in Nix's store is on this machine.
-    pub fn on_this_machine(&self, path: &Path) -> PathBuf {
+    pub(crate) fn on_this_machine(&self, path: &Path) -> PathBuf {
         self.folder.join(path.strip_prefix("/").unwrap_or(path))
     }
 
     /// The reverse.
-    pub fn as_nix_sees(&self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn as_nix_sees(&self, path: &Path) -> Option<PathBuf> {
         Some(Path::new("/").join(path.strip_prefix(&self.folder).ok()?))
     }
 
     /// `command` is one of Nix's programs. It keeps its temporary files in `scratch`.
-    pub fn aim(&self, mut command: Command, scratch: &Path) -> Command {
+    pub(crate) fn aim(&self, mut command: Command, scratch: &Path) -> Command {
         command.arg("--store").arg(&self.folder).arg("--quiet");
         for (name, value) in SETTINGS {
             command.args(["--option", name, value]);
@@ -93,7 +93,12 @@ impl NixStore {
         command
     }
 
-    pub async fn ask(&self, program: &str, scratch: &Path, arguments: &[&str]) -> Result<String> {
+    pub(crate) async fn ask(
+        &self,
+        program: &str,
+        scratch: &Path,
+        arguments: &[&str],
+    ) -> Result<String> {
         let mut command = self.aim(Command::new(program), scratch);
         verbose::command(command.args(arguments).as_std());
         let output = command.stdin(Stdio::null()).output().await;
@@ -108,7 +113,7 @@ impl NixStore {
     }
 
     /// Gives the result's path in the store. Nix is not started for what it has built before.
-    pub async fn build(&self, provider: &Provider, recipe: Recipe<'_>) -> Result<PathBuf> {
+    pub(crate) async fn build(&self, provider: &Provider, recipe: Recipe<'_>) -> Result<PathBuf> {
         let name = format!("nix-{}", text::digest(&recipe.expression));
         let link = self.folder.join("built").join(&name);
         let built = || link.read_link().ok().filter(|path| self.on_this_machine(path).exists());

@@ -30,7 +30,7 @@ const LIFELINE: &str = "lifeline";
 const BUILD: &str = r#"exec nix-build "$@" >result-path"#;
 
 /// `library` is library.nix with its tools.
-pub async fn run(
+pub(crate) async fn run(
     store: &NixStore,
     library: &str,
     launch: &Launch<'_>,
@@ -126,7 +126,8 @@ impl Openings {
         let entry = format!("{}={}", inside.display(), link.join(last).display());
         ensure!(
             !entry.contains(char::is_whitespace),
-            "Nix cannot mount {}, as the file's name or TMPDIR has a space in it. Mount its folder, or change TMPDIR",
+            "Nix cannot mount {}, as the file's name or TMPDIR has a space in it. Mount its \
+             folder, or change TMPDIR",
             path.display()
         );
         self.entries.push(entry);

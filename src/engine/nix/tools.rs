@@ -2,7 +2,7 @@
 
 use crate::model::{platform::Platform, request::Request};
 
-pub struct NixTool {
+pub(crate) struct NixTool {
     pub conda: &'static str,
     pub nixpkgs: &'static str,
 }
@@ -11,7 +11,7 @@ const fn same(name: &'static str) -> NixTool {
     NixTool { conda: name, nixpkgs: name }
 }
 
-pub const PROGRAMS: [NixTool; 11] = [
+pub(crate) const PROGRAMS: [NixTool; 11] = [
     same("bash"),
     same("bubblewrap"),
     same("bzip2"),
@@ -25,7 +25,8 @@ pub const PROGRAMS: [NixTool; 11] = [
     same("zstd"),
 ];
 
-/// They run on this glibc, which comes with them. With an older one, `cp` cannot copy a read-only folder.
+/// They run on this glibc, which comes with them. With an older one, `cp` cannot copy a read-only
+/// folder.
 const GLIBC: &str = "2.34";
 
 /// The environment that tools.nix takes.

@@ -29,7 +29,7 @@ struct FirstCell {
     unchanged: PackedCell,
 }
 
-pub fn read(written: serde_json::Value) -> Result<Manifest> {
+pub(crate) fn read(written: serde_json::Value) -> Result<Manifest> {
     let FirstManifest { results, tests } = serde_json::from_value(written)?;
     let migrate = |(cell, result): (FirstCell, &CellResult)| PackedCell {
         tests: vec![TestSpec { name: ONLY_TEST.into(), run: cell.command, ..TestSpec::default() }],

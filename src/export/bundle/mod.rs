@@ -17,7 +17,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{open::Bundle, write::Writer};
+pub(crate) use self::{open::Bundle, write::Writer};
 use crate::{
     base::secret,
     config::settings::Settings,
@@ -32,7 +32,7 @@ const MANIFEST: &str = "bundle.json";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Manifest {
+pub(crate) struct Manifest {
     format: u32,
     /// As they stood after the builds.
     pub results: Results,
@@ -62,7 +62,7 @@ fn root_of(cell: usize) -> PathBuf {
 }
 
 impl Manifest {
-    pub fn tests(&self) -> impl Iterator<Item = TestSpec> {
+    pub(crate) fn tests(&self) -> impl Iterator<Item = TestSpec> {
         self.cells.iter().flat_map(|cell| cell.tests.clone())
     }
 }

@@ -28,14 +28,14 @@ use crate::{
 /// They are mounted, as in any cell, so an engine that imports a root has only the OS to import.
 const PARTS: [&str; 2] = ["/opt/matrix", "/usr/local/cuda"];
 
-pub struct Bundle {
+pub(crate) struct Bundle {
     pub manifest: Manifest,
     workspace: Workspace,
     unpacked: PathBuf,
 }
 
 impl Bundle {
-    pub async fn open(path: &Path, store: &Store) -> Result<Self> {
+    pub(crate) async fn open(path: &Path, store: &Store) -> Result<Self> {
         let file = fs_err::File::open(path).map_err(|error| bad_input!("{error}"))?;
         let workspace = Workspace::create(&store.work)?;
         let tree = Tree::create(&workspace.folder.join("bundle"))?;

@@ -21,7 +21,7 @@ const CELLS_AT_ONCE: usize = 8;
 
 impl Bundle {
     /// Tests the cells of `results`, which are this bundle's.
-    pub async fn test(
+    pub(crate) async fn test(
         &self,
         runner: &Runner,
         results: Results,

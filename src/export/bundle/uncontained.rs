@@ -30,7 +30,10 @@ const GLIBC: [&str; 12] = [
 ];
 
 /// Gives the loader's folders and the glibc that it needs.
-pub fn provide_for(runtime: &mut Runtime, built: &LaidOut) -> (Vec<PathBuf>, Option<Version>) {
+pub(crate) fn provide_for(
+    runtime: &mut Runtime,
+    built: &LaidOut,
+) -> (Vec<PathBuf>, Option<Version>) {
     let libraries = runtime
         .libraries
         .iter()

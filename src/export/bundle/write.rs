@@ -22,7 +22,7 @@ use crate::{
 
 const COMPRESSION_LEVEL: i32 = 6;
 
-pub struct Writer {
+pub(crate) struct Writer {
     tar: tar::Builder<zstd::Encoder<'static, File>>,
     manifest: Manifest,
     /// matrix.yaml, which can hold the login of a package index.
@@ -34,7 +34,7 @@ pub struct Writer {
 
 impl Writer {
     /// The cells of `results` are left out, until each is added.
-    pub fn new(
+    pub(crate) fn new(
         file: File,
         results: &Results,
         matrix_file: PathBuf,
@@ -52,7 +52,7 @@ impl Writer {
         })
     }
 
-    pub fn add(&mut self, built: &LaidOut, result: CellResult) -> Result<()> {
+    pub(crate) fn add(&mut self, built: &LaidOut, result: CellResult) -> Result<()> {
         let (cell, settings) = (&built.spec, &built.spec.settings);
         let mut runtime = Runtime::of(built, Purpose::Test, self.allows_env_values)?;
         if let Ok(inside) = self.matrix_file.strip_prefix(&cell.snapshot.root) {
@@ -92,7 +92,7 @@ impl Writer {
         node.append(&mut self.tar, root, path)
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(mut self) -> Result<()> {
         let Results { pins, cells, .. } = &mut self.manifest.results;
         pins.retain(|part, _| cells.iter().flat_map(|cell| &cell.parts).contains(part));
         let manifest = Node::Text(serde_json::to_string_pretty(&self.manifest)?);

@@ -10,23 +10,27 @@ use crate::{base::version::Version, model::arch::Arch};
 /// T4, A100 and H100, which every release on offer compiles.
 const USUAL: [&str; 3] = ["75", "80", "90"];
 
-pub fn named_in(survey: &Survey) -> BTreeSet<Arch> {
+pub(crate) fn named_in(survey: &Survey) -> BTreeSet<Arch> {
     let flags = survey.captures(regex!(r"\b(?:sm|compute)_(\d+[af]?)\b"));
     // `ARCH ?= 80`, `set(CMAKE_CUDA_ARCHITECTURES 75 80)`, `["TORCH_CUDA_ARCH_LIST"] = "8.0;9.0"`.
-    let lists = survey.captures(regex!(
-        r#"(?i)\b(?:\w+_)?(?:(?:cuda)?arch(?:s|itectures?)?(?:_list|_bin)?|compute(?:_cap(?:abilit(?:y|ies))?)?|sms?)["'\] \t]*(?:[:?+]?=|[\s,])[\s"'\[]*((?:\d+(?:\.\d)?[af]?(?:-real|-virtual|\+ptx)?\b[\s"';,]*)+)"#
-    ));
+    let lists = survey.captures(regex!(concat!(
+        r"(?i)\b(?:\w+_)?(?:(?:cuda)?arch(?:s|itectures?)?(?:_list|_bin)?",
+        r"|compute(?:_cap(?:abilit(?:y|ies))?)?|sms?)",
+        r#"["'\] \t]*(?:[:?+]?=|[\s,])[\s"'\[]*"#,
+        r#"((?:\d+(?:\.\d)?[af]?(?:-real|-virtual|\+ptx)?\b[\s"';,]*)+)"#
+    )));
     let listed = lists.flat_map(|list| list.split([' ', '\t', '\n', '"', '\'', ';', ',']));
     flags.chain(listed).filter_map(|name| Arch::parse(name).ok()).collect()
 }
 
 /// Settles `archs`, `cuda`, and whether nvcc has to be told the archs behind the build's back.
-pub fn choose(named: &BTreeSet<Arch>, draft: &mut Draft) {
+pub(crate) fn choose(named: &BTreeSet<Arch>, draft: &mut Draft) {
     let is_compiled = |arch: &Arch| draft.cuda.iter().any(|cuda| arch.compiled_by(cuda));
     let (own, others): (Vec<Arch>, Vec<Arch>) = named.iter().copied().partition(is_compiled);
     if !others.is_empty() {
         draft.notes.push(format!(
-            "the build files name sm_{}, which no CUDA in this matrix compiles. If the build insists on it, change that or choose another `cuda`",
+            "the build files name sm_{}, which no CUDA in this matrix compiles. If the build \
+             insists on it, change that or choose another `cuda`",
             others.iter().join(", sm_")
         ));
     }

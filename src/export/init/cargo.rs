@@ -8,7 +8,7 @@ use super::{Draft, is_plain, regex, survey::Survey};
 use crate::project::cargo;
 
 /// `survey` is of the workspace, and `asked_for` is its root or one of its members.
-pub fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) {
+pub(crate) fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) {
     let is_root = asked_for == survey.folder;
     let mut folders = vec![asked_for.to_owned()];
     if is_root {

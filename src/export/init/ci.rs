@@ -13,7 +13,7 @@ const GITLAB_FILE: &str = ".gitlab-ci.yml";
 const GITLAB_INCLUDED: &str = ".gitlab/matrix.yml";
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Service {
+pub(crate) enum Service {
     /// GitHub Actions
     Github,
     /// GitLab CI
@@ -21,7 +21,7 @@ pub enum Service {
 }
 
 /// The workflows for the matrix file `file`, at the top of the repository that `folder` is in.
-pub fn propose(service: Service, folder: &Path, file: &Path) -> Result<Proposal> {
+pub(crate) fn propose(service: Service, folder: &Path, file: &Path) -> Result<Proposal> {
     let top = locate::repository(folder).unwrap_or(folder);
     let inside = file.strip_prefix(top).map_err(|_| {
         bad_input!("{} is outside {}, so CI would not see it", file.display(), top.display())

@@ -7,13 +7,14 @@ use regex::Regex;
 
 use super::{Draft, is_plain, regex, survey::Survey};
 
-pub fn describe(survey: &Survey, draft: &mut Draft) {
+pub(crate) fn describe(survey: &Survey, draft: &mut Draft) {
     // A `build` that the project already has may hold a cache from another machine.
     let is_taken = survey.paths.iter().any(|path| path.starts_with("build"));
     let build = if is_taken { "build-matrix" } else { "build" };
     draft.build = vec![
         format!(
-            r#"cmake -B {build} -G Ninja -DCMAKE_BUILD_TYPE=Release -DCMAKE_CUDA_ARCHITECTURES="$CUDAARCHS""#
+            "cmake -B {build} -G Ninja -DCMAKE_BUILD_TYPE=Release \
+             -DCMAKE_CUDA_ARCHITECTURES=\"$CUDAARCHS\""
         ),
         format!("cmake --build {build}"),
     ];
@@ -23,9 +24,10 @@ pub fn describe(survey: &Survey, draft: &mut Draft) {
     targets.read(survey, Path::new(""), "");
     let is_renamed = mentions(
         survey,
-        regex!(
-            r"\b(OUTPUT_NAME|PREFIX|SUFFIX|\w*POSTFIX|EXCLUDE_FROM_ALL|\w*_OUTPUT_(DIRECTORY|PATH)|CUDA_PTX_COMPILATION)\b"
-        ),
+        regex!(concat!(
+            r"\b(OUTPUT_NAME|PREFIX|SUFFIX|\w*POSTFIX|EXCLUDE_FROM_ALL",
+            r"|\w*_OUTPUT_(DIRECTORY|PATH)|CUDA_PTX_COMPILATION)\b"
+        )),
     );
     draft.artifacts =
         match targets.files.is_empty() || targets.may_be_more && !targets.has_kernels || is_renamed
@@ -36,20 +38,29 @@ pub fn describe(survey: &Survey, draft: &mut Draft) {
 }
 
 /// Also for a Python package that CMake builds.
-pub fn add_tools(survey: &Survey, draft: &mut Draft) {
+pub(crate) fn add_tools(survey: &Survey, draft: &mut Draft) {
     // CMake 4 refuses a project that asks for less than 3.5.
     let is_old =
         mentions(survey, regex!(r"(?i)cmake_minimum_required\s*\(\s*VERSION\s+(2\.|3\.[0-4]\b)"));
     draft.packages.extend([if is_old { "cmake<4" } else { "cmake" }, "ninja"].map(str::to_owned));
-    let has_own_way = regex!(
-        r"(?i)(set\s*\(\s*CMAKE_|PROPERT[^)]*\s)CUDA_ARCHITECTURES|cuda_(add_\w+|compile\w*)\s*\(|[\s\x22]-(gencode|arch)\b"
-    );
+    let has_own_way = regex!(concat!(
+        r"(?i)(set\s*\(\s*CMAKE_|PROPERT[^)]*\s)CUDA_ARCHITECTURES",
+        r"|cuda_(add_\w+|compile\w*)\s*\(|[\s\x22]-(gencode|arch)\b"
+    ));
     draft.follows_archs = !mentions(survey, has_own_way);
     if mentions(survey, regex!(r"(?i)set\s*\(\s*Boost_USE_STATIC_LIBS\s+(on|true)")) {
-        draft.notes.push("conda-forge has only a shared Boost, so the build fails while it sets Boost_USE_STATIC_LIBS".into());
+        draft.notes.push(
+            "conda-forge has only a shared Boost, so the build fails while it sets \
+             Boost_USE_STATIC_LIBS"
+                .into(),
+        );
     }
     if mentions(survey, regex!(r#"CUDA_ARCHITECTURES[\s"]+native"#)) {
-        draft.notes.push("CMake refuses `native` archs without a GPU, and cells build without one. Set them only `if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)`".into());
+        draft.notes.push(
+            "CMake refuses `native` archs without a GPU, and cells build without one. Set them \
+             only `if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)`"
+                .into(),
+        );
     }
 }
 

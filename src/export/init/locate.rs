@@ -13,7 +13,7 @@ use crate::base::{exit::bad_input, text::printable};
 const DEEPEST: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum BuildSystem {
+pub(crate) enum BuildSystem {
     Cargo,
     CMake,
     Make,
@@ -37,12 +37,12 @@ fn kind_of(folder: &Path) -> Option<BuildSystem> {
 }
 
 /// The top of the git repository that `folder` is in.
-pub fn repository(folder: &Path) -> Option<&Path> {
+pub(crate) fn repository(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|top| top.join(".git").exists())
 }
 
 /// Nothing for a folder that is as good as empty. `file` is the matrix file.
-pub fn project(folder: &Path, file: &Path) -> Result<Option<(BuildSystem, PathBuf)>> {
+pub(crate) fn project(folder: &Path, file: &Path) -> Result<Option<(BuildSystem, PathBuf)>> {
     if let Some(kind) = kind_of(folder) {
         return Ok(Some((kind, folder.to_owned())));
     }
@@ -66,8 +66,8 @@ pub fn project(folder: &Path, file: &Path) -> Result<Option<(BuildSystem, PathBu
             Ok(Some((BuildSystem::Sources, folder.to_owned())))
         }
         [] => Err(bad_input!(
-            "there is no Cargo.toml, CMakeLists.txt, Makefile, setup.py, pyproject.toml or .cu file here. \
-             Run `matrix init` in a project's folder, or in an empty one for a sample"
+            "there is no Cargo.toml, CMakeLists.txt, Makefile, setup.py, pyproject.toml or .cu \
+             file here. Run `matrix init` in a project's folder, or in an empty one for a sample"
         )),
         several => {
             let names = several
@@ -75,7 +75,8 @@ pub fn project(folder: &Path, file: &Path) -> Result<Option<(BuildSystem, PathBu
                 .take(8)
                 .filter_map(|(entry, _)| entry.path().strip_prefix(folder).ok());
             Err(bad_input!(
-                "this folder holds several projects, such as {}. Run `matrix init` in the one to build",
+                "this folder holds several projects, such as {}. Run `matrix init` in the one to \
+                 build",
                 printable(&names.map(Path::display).join(", "))
             ))
         }

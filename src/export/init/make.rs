@@ -9,11 +9,11 @@ use regex::Captures;
 use super::{Draft, is_plain, regex, survey::Survey};
 
 /// In the order that make tries them.
-pub const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
+pub(crate) const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const MOST_NESTING: usize = 6;
 const LONGEST_VALUE: usize = 1 << 14;
 
-pub fn describe(survey: &Survey, draft: &mut Draft) {
+pub(crate) fn describe(survey: &Survey, draft: &mut Draft) {
     let text = NAMES.iter().map(|name| survey.text(name)).find(|text| !text.is_empty());
     let makefile = Makefile::read(text.unwrap_or_default());
     let first =

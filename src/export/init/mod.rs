@@ -2,7 +2,7 @@
 
 mod archs;
 mod cargo;
-pub mod ci;
+pub(crate) mod ci;
 mod cmake;
 mod locate;
 mod make;
@@ -42,7 +42,7 @@ use regex;
 
 /// What `init` would write, and what the user should know of it.
 #[derive(Debug, Default)]
-pub struct Proposal {
+pub(crate) struct Proposal {
     pub files: Vec<(PathBuf, String)>,
     pub notes: Vec<String>,
 }
@@ -77,7 +77,7 @@ struct Draft {
 }
 
 /// A matrix file at `file` for the project in `folder`, with a sample project if there is none.
-pub fn propose(folder: &Path, file: &Path) -> Result<Proposal> {
+pub(crate) fn propose(folder: &Path, file: &Path) -> Result<Proposal> {
     let folder = fs_err::canonicalize(folder)?;
     let mut draft = Draft { cuda: versions(&CUDAS), ..Draft::default() };
     let mut files = Vec::new();

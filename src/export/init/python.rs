@@ -37,20 +37,21 @@ fn pyproject(folder: &Path) -> Value {
 }
 
 /// A pyproject.toml may only configure a linter.
-pub fn is_package(folder: &Path) -> bool {
+pub(crate) fn is_package(folder: &Path) -> bool {
     let file = pyproject(folder);
     folder.join("setup.py").is_file() || file.get("project").or(file.get("build-system")).is_some()
 }
 
-pub fn compiles_something(folder: &Path) -> bool {
+pub(crate) fn compiles_something(folder: &Path) -> bool {
     let builders = regex!(
-        "ext[_-]modules|cmdclass|skbuild|scikit.build|maturin|mesonpy|setuptools.rust|py.build.cmake"
+        "ext[_-]modules|cmdclass|skbuild|scikit.build|maturin|mesonpy|setuptools.rust|py.build.\
+         cmake"
     );
     ["setup.py", "pyproject.toml"].iter().any(|name| builders.is_match(&read(folder, name)))
 }
 
 /// The usual Python, or the nearest that the project accepts.
-pub fn version(survey: &Survey) -> String {
+pub(crate) fn version(survey: &Survey) -> String {
     let asked =
         survey.captures(regex!(r#"(?:requires-python|python_requires)\s*=\s*["']([^"']+)"#)).next();
     let accepts = |python: &&Version| {
@@ -70,7 +71,7 @@ pub fn version(survey: &Survey) -> String {
     nearest.map_or(USUAL.to_owned(), Version::to_string)
 }
 
-pub fn describe(survey: &Survey, draft: &mut Draft) {
+pub(crate) fn describe(survey: &Survey, draft: &mut Draft) {
     // Without isolation the build uses the locked `pip`, which a PyTorch extension must.
     draft.build = vec!["python -m pip wheel . --no-build-isolation --no-deps -v -w dist".into()];
     draft.artifacts = vec!["dist/*.whl".into()];

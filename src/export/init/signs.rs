@@ -28,11 +28,12 @@ enum Supplier {
     Python,
 }
 
-pub fn add_needs(survey: &Survey, draft: &mut Draft) {
+pub(crate) fn add_needs(survey: &Survey, draft: &mut Draft) {
     // As a flag, in CMake, in a build script of Cargo's, and as a string in a list.
-    let linked = regex!(
-        r#"(?:[\s"'=]-l|CUDA::|\bCUDA_|(?i:find_package)\s*\(\s*|link-lib=(?:\w+=)?|["'])(\w+?)(?:_LIBRAR\w+)?\b"#
-    );
+    let linked = regex!(concat!(
+        r#"(?:[\s"'=]-l|CUDA::|\bCUDA_|(?i:find_package)\s*\(\s*|link-lib=(?:\w+=)?|["'])"#,
+        r"(\w+?)(?:_LIBRAR\w+)?\b"
+    ));
     let libraries: BTreeSet<_> = survey.captures(linked).collect();
     let headers = survey.headers.iter().map(String::as_str);
     let compile = |pattern: &str| Regex::new(pattern).expect("the built-in data is valid");

@@ -14,7 +14,7 @@ use crate::project::{Entry, NotSource, Snapshot};
 /// Anything larger is generated.
 const LARGEST_FILE: u64 = 1 << 20;
 
-pub struct Survey {
+pub(crate) struct Survey {
     pub folder: PathBuf,
     /// By their paths in `folder`, and without their comments.
     pub build_files: BTreeMap<PathBuf, String>,
@@ -25,16 +25,17 @@ pub struct Survey {
 }
 
 /// False for what a build made, and for other people's code.
-pub fn is_own(path: &Path) -> bool {
-    let others = regex!(
-        r"(?i)^(\..*|target|_deps|CMakeFiles|venv|site-packages|node_modules|(third|3rd)[-_]?party|extern(als?)?|vendor(ed)?)$"
-    );
+pub(crate) fn is_own(path: &Path) -> bool {
+    let others = regex!(concat!(
+        r"(?i)^(\..*|target|_deps|CMakeFiles|venv|site-packages|node_modules",
+        r"|(third|3rd)[-_]?party|extern(als?)?|vendor(ed)?)$"
+    ));
     !path.iter().any(|name| others.is_match(&name.to_string_lossy()))
 }
 
 impl Survey {
     /// Reads only the files that a cell would see.
-    pub fn take(folder: &Path, matrix_file: &Path) -> Result<Self> {
+    pub(crate) fn take(folder: &Path, matrix_file: &Path) -> Result<Self> {
         let not_source = NotSource {
             hidden: Vec::new(),
             outputs: Vec::new(),
@@ -68,9 +69,10 @@ impl Survey {
             let bytes = fs_err::read(self.folder.join(path))?;
             anyhow::Ok(String::from_utf8_lossy(&bytes).replace('\r', ""))
         };
-        let builds = regex!(
-            r"^((GNUm|M|m)akefile.*|CMakeLists\.txt|.*\.(mk|cmake)|setup\.py|(Cargo|pyproject)\.toml|meson\.build|build\.rs)$"
-        );
+        let builds = regex!(concat!(
+            r"^((GNUm|M|m)akefile.*|CMakeLists\.txt|.*\.(mk|cmake)",
+            r"|setup\.py|(Cargo|pyproject)\.toml|meson\.build|build\.rs)$"
+        ));
         if builds.is_match(&name) {
             let comment = match name.ends_with(".rs") {
                 true => regex!(r"(?m)(^|[ \t])//.*"),
@@ -88,16 +90,16 @@ impl Survey {
     }
 
     /// Empty if there is no such build file.
-    pub fn text(&self, path: impl AsRef<Path>) -> &str {
+    pub(crate) fn text(&self, path: impl AsRef<Path>) -> &str {
         self.build_files.get(path.as_ref()).map_or("", String::as_str)
     }
 
-    pub fn mentions(&self, pattern: &Regex) -> bool {
+    pub(crate) fn mentions(&self, pattern: &Regex) -> bool {
         self.build_files.values().any(|text| pattern.is_match(text))
     }
 
     /// The first group of each match in the build files.
-    pub fn captures<'a>(&'a self, pattern: &'a Regex) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn captures<'a>(&'a self, pattern: &'a Regex) -> impl Iterator<Item = &'a str> {
         let found = self.build_files.values().flat_map(|text| pattern.captures_iter(text));
         found.filter_map(|found| Some(found.get(1)?.as_str()))
     }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::{Draft, is_plain, locate, regex, survey::Survey};
 use crate::project::cargo;
 
-/// The folder to give the cells: the project's own, or its whole repository with `build` led back down.
-pub fn folder_to_build(survey: &Survey, draft: &mut Draft) -> Result<PathBuf> {
+/// The folder to give the cells: the project's own, or its whole repository with `build` led back
+/// down.
+pub(crate) fn folder_to_build(survey: &Survey, draft: &mut Draft) -> Result<PathBuf> {
     let own = &survey.folder;
     let top = locate::repository(own).unwrap_or(own);
     let below = own.strip_prefix(top)?.to_string_lossy();

@@ -25,7 +25,7 @@ const SCRIPT: &str = r#"while IFS= read -r -d '' file; do
 done </tmp/files"#;
 
 /// `root` is the folder that is about to be compressed. Unlike a SIF, any user can start that.
-pub async fn load_artifacts(tools: &Tools, image: &Image, root: &Path) -> Result<()> {
+pub(crate) async fn load_artifacts(tools: &Tools, image: &Image, root: &Path) -> Result<()> {
     let (contents, workspace) = (&image.runtime.contents.0, &image.built.workspace);
     let is_linked = |path: &&Path| match contents.get(*path) {
         Some(Node::File(place)) => links_of(place).is_some_and(|report| report.kind != Kind::Wheel),
@@ -53,7 +53,8 @@ pub async fn load_artifacts(tools: &Tools, image: &Image, root: &Path) -> Result
     }) {
         Some((file, line)) => {
             let reason = format!(
-                "{file} does not load in the run-time image: {line}. List what it needs in `runtime`, or in `external_libs` if its users supply that"
+                "{file} does not load in the run-time image: {line}. List what it needs in \
+                 `runtime`, or in `external_libs` if its users supply that"
             );
             let line = Some(line.to_owned());
             Err(Flaw { cause: Cause::SHARED_LIBRARY_MISSING, reason, line }.into())

@@ -8,7 +8,7 @@ use crate::base::exit::bad_input;
 
 const LONGEST_TAG: usize = 128;
 
-pub struct Destination {
+pub(crate) struct Destination {
     /// `oras` or `docker`.
     pub(super) scheme: String,
     repository: Reference,
@@ -18,11 +18,12 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn parse(address: &str, is_for_one_cell: bool) -> Result<Self> {
+    pub(crate) fn parse(address: &str, is_for_one_cell: bool) -> Result<Self> {
         // It is not repeated, as it may hold a password.
         let mistake = || {
             bad_input!(
-                "--to takes oras://HOST/REPOSITORY or docker://HOST/REPOSITORY, with a :TAG if you like, and with no login or digest"
+                "--to takes oras://HOST/REPOSITORY or docker://HOST/REPOSITORY, with a :TAG if \
+                 you like, and with no login or digest"
             )
         };
         let (scheme, name) = address
@@ -52,7 +53,8 @@ impl Destination {
         };
         if tag.len() > LONGEST_TAG {
             return Err(bad_input!(
-                "the tag {tag} is longer than {LONGEST_TAG} letters. Publish this cell alone, and give --to a :TAG"
+                "the tag {tag} is longer than {LONGEST_TAG} letters. Publish this cell alone, and \
+                 give --to a :TAG"
             ));
         }
         Ok(Reference::with_tag(

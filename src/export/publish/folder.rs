@@ -20,14 +20,14 @@ use crate::{
     plan::Cell,
 };
 
-pub const NOTICE: &str = "NVIDIA-NOTICE.txt";
+pub(crate) const NOTICE: &str = "NVIDIA-NOTICE.txt";
 const CHECKSUMS: &str = "SHA256SUMS";
 const MODULES: &str = "modulefiles";
 
-pub struct Folder(PathBuf);
+pub(crate) struct Folder(PathBuf);
 
 impl Folder {
-    pub fn new(path: &Path) -> Result<Self> {
+    pub(crate) fn new(path: &Path) -> Result<Self> {
         if path.exists() && !path.is_dir() {
             return Err(bad_input!("{} is not a folder", path.display()));
         }
@@ -38,12 +38,13 @@ impl Folder {
         self.0.join(format!("{id}.sif"))
     }
 
-    pub fn notice(&self) -> PathBuf {
+    pub(crate) fn notice(&self) -> PathBuf {
         self.0.join(NOTICE)
     }
 
-    /// All that publishing may write. A folder that is already there may hold the user's own files too.
-    pub fn outputs(&self, cells: &[Cell]) -> Vec<PathBuf> {
+    /// All that publishing may write. A folder that is already there may hold the user's own files
+    /// too.
+    pub(crate) fn outputs(&self, cells: &[Cell]) -> Vec<PathBuf> {
         let named = [NOTICE, CHECKSUMS, MODULES].map(|name| self.0.join(name));
         let whole = (!self.0.exists()).then(|| self.0.clone());
         cells.iter().map(|cell| self.sif(&cell.id)).chain(named).chain(whole).collect()
@@ -118,9 +119,10 @@ impl Folder {
             .filter(|(program, _)| program.chars().all(|letter| is_plain(letter) || letter == '.'))
             .filter_map(|(program, path)| Some((program, path.to_str()?)))
             .collect();
+        let starts_with_digit = variable.starts_with(|first: char| first.is_ascii_digit());
         let context = json!({
             "name": name,
-            "variable": if variable.starts_with(|first: char| first.is_ascii_digit()) { format!("_{variable}") } else { variable },
+            "variable": if starts_with_digit { format!("_{variable}") } else { variable },
             "sif": format!("{}.sif", image.id()),
             "labels": image.labels,
             "programs": programs,

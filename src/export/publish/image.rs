@@ -17,7 +17,7 @@ use crate::{
     model::request::Role,
 };
 
-pub struct Image {
+pub(crate) struct Image {
     pub built: Arc<LaidOut>,
     pub runtime: Runtime,
     pub flavor: Flavor,
@@ -27,7 +27,7 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn of(
+    pub(crate) fn of(
         built: Arc<LaidOut>,
         flavor: Flavor,
         labels: Labels,
@@ -44,7 +44,7 @@ impl Image {
         Ok(image)
     }
 
-    pub fn id(&self) -> &str {
+    pub(crate) fn id(&self) -> &str {
         &self.built.spec.cell.id
     }
 
@@ -87,7 +87,7 @@ impl Image {
     }
 }
 
-pub fn built_in(name: &str) -> Node {
+pub(crate) fn built_in(name: &str) -> Node {
     Node::Text(templates::built_in(&format!("publish/{name}")).expect("it is built in").to_owned())
 }
 

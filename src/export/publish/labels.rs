@@ -7,9 +7,14 @@ use itertools::Itertools;
 use super::Flavor;
 use crate::{export::runtime::LaidOut, model::results::Revision};
 
-pub type Labels = BTreeMap<String, String>;
+pub(crate) type Labels = BTreeMap<String, String>;
 
-pub fn of(built: &LaidOut, source: &Revision, flavor: Flavor, tested_on: &[String]) -> Labels {
+pub(crate) fn of(
+    built: &LaidOut,
+    source: &Revision,
+    flavor: Flavor,
+    tested_on: &[String],
+) -> Labels {
     let code = built.record.with_kernels.iter().map(|artifact| &artifact.file);
     let (sass, ptx) = (code.clone().flat_map(|file| &file.sass), code.flat_map(|file| &file.ptx));
     let drivers = built.record.with_kernels.iter().filter_map(|artifact| {

@@ -20,7 +20,7 @@ use crate::export::runtime::Contents;
 const COMPRESSION_LEVEL: u32 = 3;
 
 #[derive(Clone)]
-pub struct Layer {
+pub(crate) struct Layer {
     pub digest: String,
     pub size: usize,
     /// The digest of the tar before it is compressed.
@@ -42,17 +42,17 @@ impl<W: Write> Write for Hashed<W> {
 }
 
 /// A file of ours that nothing writes to any more.
-pub fn map(path: &Path) -> Result<Bytes> {
+pub(crate) fn map(path: &Path) -> Result<Bytes> {
     // SAFETY: as above.
     Ok(Bytes::from_owner(unsafe { Mmap::map(fs_err::File::open(path)?.file())? }))
 }
 
-pub fn digest_of(bytes: &[u8]) -> String {
+pub(crate) fn digest_of(bytes: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
 }
 
 /// Each with its name. A part of which the image holds nothing has no layer.
-pub fn split(image: &Image) -> Vec<(String, Contents)> {
+pub(crate) fn split(image: &Image) -> Vec<(String, Contents)> {
     let roles: Vec<_> = image.built.spec.parts.iter().map(|part| part.role()).collect();
     let names = roles.iter().map(|role| role.name()).chain(["cell"]);
     let mut layers: Vec<_> = names.map(|name| (name.to_owned(), Contents::default())).collect();
@@ -68,7 +68,7 @@ pub fn split(image: &Image) -> Vec<(String, Contents)> {
     layers
 }
 
-pub fn compress(contents: &Contents, path: &Path) -> Result<(Layer, Bytes)> {
+pub(crate) fn compress(contents: &Contents, path: &Path) -> Result<(Layer, Bytes)> {
     crate::base::files::remove(path)?;
     let file = BufWriter::with_capacity(1 << 20, fs_err::File::create(path)?);
     let mut tar = Hashed(GzEncoder::new(file, Compression::new(COMPRESSION_LEVEL)), Sha256::new());
@@ -80,7 +80,7 @@ pub fn compress(contents: &Contents, path: &Path) -> Result<(Layer, Bytes)> {
     Ok((Layer { digest: digest_of(&bytes), size: bytes.len(), diff_id }, bytes))
 }
 
-pub fn configuration(image: &Image, layers: &[(String, Layer)]) -> Value {
+pub(crate) fn configuration(image: &Image, layers: &[(String, Layer)]) -> Value {
     let variables = image.runtime.variables.iter().map(|(name, value)| format!("{name}={value}"));
     // NVIDIA's older Docker hooks pass in no libcuda without it.
     let variables: Vec<_> = ["NVIDIA_DRIVER_CAPABILITIES=compute,utility".to_owned()]
@@ -90,8 +90,19 @@ pub fn configuration(image: &Image, layers: &[(String, Layer)]) -> Value {
     json!({
         "architecture": image.built.spec.platform().names().debian,
         "os": "linux",
-        "config": {"Env": variables, "Cmd": ["/bin/bash"], "WorkingDir": image.built.spec.interior.folder, "Labels": image.labels},
-        "rootfs": {"type": "layers", "diff_ids": layers.iter().map(|(_, layer)| &layer.diff_id).collect::<Vec<_>>()},
-        "history": layers.iter().map(|(name, _)| json!({"created_by": format!("matrix publish: {name}")})).collect::<Vec<_>>(),
+        "config": {
+            "Env": variables,
+            "Cmd": ["/bin/bash"],
+            "WorkingDir": image.built.spec.interior.folder,
+            "Labels": image.labels,
+        },
+        "rootfs": {
+            "type": "layers",
+            "diff_ids": layers.iter().map(|(_, layer)| &layer.diff_id).collect::<Vec<_>>(),
+        },
+        "history": layers
+            .iter()
+            .map(|(name, _)| json!({"created_by": format!("matrix publish: {name}")}))
+            .collect::<Vec<_>>(),
     })
 }

@@ -8,14 +8,14 @@ mod labels;
 mod layers;
 mod push;
 mod sif;
-pub mod verdicts;
+pub(crate) mod verdicts;
 
 use std::{path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use serde::Serialize;
 
-pub use self::{destination::Destination, folder::Folder};
+pub(crate) use self::{destination::Destination, folder::Folder};
 use self::{image::Image, push::Pusher, sif::Tools};
 use super::runtime::LaidOut;
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
-pub enum Flavor {
+pub(crate) enum Flavor {
     /// The artifacts, and only what they need at run time
     #[default]
     Runtime,
@@ -34,7 +34,7 @@ pub enum Flavor {
     Devel,
 }
 
-pub struct Publisher<'a> {
+pub(crate) struct Publisher<'a> {
     session: &'a Session,
     folder: Folder,
     flavor: Flavor,
@@ -44,7 +44,7 @@ pub struct Publisher<'a> {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Published {
+pub(crate) struct Published {
     pub id: String,
     pub sif: PathBuf,
     pub bytes: u64,
@@ -53,7 +53,7 @@ pub struct Published {
 }
 
 impl<'a> Publisher<'a> {
-    pub async fn new(
+    pub(crate) async fn new(
         session: &'a Session,
         folder: Folder,
         flavor: Flavor,
@@ -64,8 +64,9 @@ impl<'a> Publisher<'a> {
         Ok(Self { session, folder, flavor, allows_env_values, tools, pusher: to.map(Pusher::new) })
     }
 
-    /// `result` is the cell's, which is `built` or `passed`, and `tested_on` names the GPUs that it passed on.
-    pub async fn publish(
+    /// `result` is the cell's, which is `built` or `passed`, and `tested_on` names the GPUs that it
+    /// passed on.
+    pub(crate) async fn publish(
         &mut self,
         cell: &Cell,
         result: &CellResult,

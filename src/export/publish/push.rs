@@ -1,4 +1,5 @@
-//! Sends images to a registry: a SIF as `apptainer push` would, or OCI layers as `docker push` would.
+//! Sends images to a registry: a SIF as `apptainer push` would, or OCI layers as `docker push`
+//! would.
 
 use std::collections::HashMap;
 
@@ -32,14 +33,14 @@ use crate::{
 const SIF_CONFIG: &str = "application/vnd.sylabs.sif.config.v1+json";
 const SIF_LAYER: &str = "application/vnd.sylabs.sif.layer.v1.sif";
 
-pub struct Pusher {
+pub(crate) struct Pusher {
     to: Destination,
     /// Those that the registry is known to have, which need no compressing again.
     layers: HashMap<Contents, Layer>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Pushed {
+pub(crate) struct Pushed {
     pub address: String,
     pub digest: String,
     /// What the registry did not have yet.
@@ -53,11 +54,16 @@ struct Upload {
 }
 
 impl Pusher {
-    pub fn new(to: Destination) -> Self {
+    pub(crate) fn new(to: Destination) -> Self {
         Self { to, layers: HashMap::new() }
     }
 
-    pub async fn push(&mut self, web: &Web, image: &Image, sif: &Published) -> Result<Pushed> {
+    pub(crate) async fn push(
+        &mut self,
+        web: &Web,
+        image: &Image,
+        sif: &Published,
+    ) -> Result<Pushed> {
         let reference = self.to.reference(image.id(), image.flavor)?;
         let address = format!("{}://{reference}", self.to.scheme);
         let mut upload = Upload { registry: Registry::new(web, reference, false)?, bytes_sent: 0 };
@@ -88,13 +94,22 @@ impl Pusher {
             (
                 SIF_CONFIG,
                 json!({}),
-                vec![
-                    json!({"mediaType": SIF_LAYER, "digest": digest, "size": sif.bytes, "annotations": title}),
-                ],
+                vec![json!({
+                    "mediaType": SIF_LAYER,
+                    "digest": digest,
+                    "size": sif.bytes,
+                    "annotations": title,
+                })],
             )
         } else {
             let layers = self.send_layers(upload, image).await?;
-            let describe = |(_, layer): &(String, Layer)| json!({"mediaType": IMAGE_LAYER_GZIP_MEDIA_TYPE, "digest": layer.digest, "size": layer.size});
+            let describe = |(_, layer): &(String, Layer)| {
+                json!({
+                    "mediaType": IMAGE_LAYER_GZIP_MEDIA_TYPE,
+                    "digest": layer.digest,
+                    "size": layer.size,
+                })
+            };
             (
                 IMAGE_CONFIG_MEDIA_TYPE,
                 layers::configuration(image, &layers),

@@ -25,7 +25,8 @@ const LOADER_CACHE: &str = "/etc/ld.so.cache";
 const METADATA: &str = "/.singularity.d";
 /// A SIF starts with room for this, which makes it a program. `sif new` leaves that empty.
 const LAUNCH_LINE: &[u8] = b"#!/usr/bin/env run-singularity\n";
-/// Every cluster's kernel can mount gzip. Its lowest level is several times as fast as the default, for a tenth more in size.
+/// Every cluster's kernel can mount gzip. Its lowest level is several times as fast as the default,
+/// for a tenth more in size.
 const SQUASH: &str =
     "-comp gzip -Xcompression-level 1 -all-root -no-xattrs -noappend -no-progress -mem 512M";
 /// As a primary system partition of squashfs.
@@ -33,13 +34,13 @@ const AS_ROOT: &str = "--datatype 4 --parttype 2 --partfs 1 --groupid 1";
 /// `apptainer inspect` reads this without mounting the image.
 const AS_METADATA: &str = "--datatype 6 --filename inspect-metadata.json --groupid 1";
 
-pub struct Tools {
+pub(crate) struct Tools {
     pub apptainer: Arc<Program>,
     mksquashfs: PathBuf,
 }
 
 /// Its standard output. Dropping the future ends the program.
-pub async fn output(command: &mut Command, what: &str) -> Result<String> {
+pub(crate) async fn output(command: &mut Command, what: &str) -> Result<String> {
     verbose::command(command.as_std());
     let output = command
         .stdin(Stdio::null())
@@ -54,7 +55,7 @@ pub async fn output(command: &mut Command, what: &str) -> Result<String> {
 }
 
 impl Tools {
-    pub async fn find(provider: &Arc<Provider>) -> Result<Self> {
+    pub(crate) async fn find(provider: &Arc<Provider>) -> Result<Self> {
         let apptainer = Apptainer::new(provider.clone()).program().await?;
         let beside = files::real_path(&apptainer.path).with_file_name("");
         let folders = [".", "../libexec/apptainer/bin", "/usr/sbin"]
@@ -75,7 +76,7 @@ impl Tools {
     }
 
     /// Gives `image` its loader's cache, and a folder that holds its root.
-    pub async fn lay_out(&self, image: &mut Image) -> Result<PathBuf> {
+    pub(crate) async fn lay_out(&self, image: &mut Image) -> Result<PathBuf> {
         let work = image.built.workspace.folder.clone();
         let (root, scratch) = (work.join("root"), work.join("engine"));
         let stage = async |contents: Contents| {
@@ -101,7 +102,7 @@ impl Tools {
         Ok(root)
     }
 
-    pub async fn write_sif(&self, image: &Image, root: &Path, sif: &Path) -> Result<()> {
+    pub(crate) async fn write_sif(&self, image: &Image, root: &Path, sif: &Path) -> Result<()> {
         let work = &image.built.workspace.folder;
         let (scratch, squashed) = (work.join("engine"), work.join("root.squashfs"));
         let mut mksquashfs = Command::new(&self.mksquashfs);
@@ -113,7 +114,10 @@ impl Tools {
         output(&mut mksquashfs, "compress the image").await?;
 
         let metadata = work.join("metadata.json");
-        let attributes = json!({"labels": image.labels, "environment": {format!("{METADATA}/env/90-environment.sh"): environment(image)}});
+        let attributes = json!({
+            "labels": image.labels,
+            "environment": {format!("{METADATA}/env/90-environment.sh"): environment(image)},
+        });
         fs_err::write(
             &metadata,
             json!({"type": "container", "data": {"attributes": attributes}}).to_string(),

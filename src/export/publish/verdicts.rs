@@ -9,8 +9,9 @@ use crate::{
 
 /// Its last verdict on each GPU model. `runs` has the oldest first.
 ///
-/// A failure holds for every build from the same inputs. A pass holds only for the same bytes and tests.
-pub fn earlier_tests(built: &CellResult, runs: &[Results]) -> Vec<EarlierTest> {
+/// A failure holds for every build from the same inputs. A pass holds only for the same bytes and
+/// tests.
+pub(crate) fn earlier_tests(built: &CellResult, runs: &[Results]) -> Vec<EarlierTest> {
     let counts = |cell: &&CellResult| match cell.status {
         Status::Passed => cell.content == built.content && cell.test_key == built.test_key,
         status => results::was_tested(status, cell.stage),

@@ -21,7 +21,7 @@ pub enum Target {
 }
 
 /// `out` is where the files will be.
-pub async fn render(
+pub(crate) async fn render(
     matrix: &Matrix,
     provider: &Provider,
     cells: &[Cell],

@@ -39,7 +39,7 @@ use crate::{
 const USER: u32 = 1000;
 
 /// `out` is where the files will be, from where they must find the project.
-pub async fn render(
+pub(crate) async fn render(
     matrix: &Matrix,
     provider: &Provider,
     cells: &[Cell],
@@ -85,7 +85,8 @@ fn check(matrix: &Matrix, cell: &Cell) -> Result<()> {
     let settings = cell.settings();
     limits::check(&cell.id, &session::demands(matrix, cell, &settings))?;
     let why = if settings.fetch.is_some() {
-        "`fetch` needs the network, and Nix's sandbox has none. Put what it fetches in `packages`, `pip`, `parts` or Cargo.lock"
+        "`fetch` needs the network, and Nix's sandbox has none. Put what it fetches in `packages`, \
+         `pip`, `parts` or Cargo.lock"
     } else if !settings.mounts.is_empty() {
         "`mounts` names folders on this machine. Give them a `url` and a `sha256` under `parts`"
     } else {

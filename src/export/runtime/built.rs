@@ -21,7 +21,7 @@ use crate::{
     spec::{CellSpec, loader::CellView},
 };
 
-pub struct LaidOut {
+pub(crate) struct LaidOut {
     pub spec: CellSpec,
     pub cell: BuiltCell,
     pub record: BuildRecord,
@@ -34,7 +34,7 @@ pub struct LaidOut {
 
 impl LaidOut {
     /// `result` is what the sweep made of `cell` in this session.
-    pub async fn open(
+    pub(crate) async fn open(
         session: &Session,
         cell: &Cell,
         result: &CellResult,
@@ -55,7 +55,7 @@ impl LaidOut {
         Ok(Self { spec, cell, record, parts, workspace, artifacts })
     }
 
-    pub fn view(&self) -> CellView {
+    pub(crate) fn view(&self) -> CellView {
         self.spec.view(&self.parts, &self.workspace.folder, &self.record.loader_folders)
     }
 }

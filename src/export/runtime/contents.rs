@@ -1,4 +1,5 @@
-//! A choice of files, by their paths in the cell, and the two forms that it takes: a tar and a folder.
+//! A choice of files, by their paths in the cell, and the two forms that it takes: a tar and a
+//! folder.
 
 use std::{
     collections::BTreeMap,
@@ -12,11 +13,12 @@ use anyhow::{Context, Result};
 
 use crate::{base::files::within_root, parts::store::tree::Tree};
 
-/// The time of every file, so that the same files give the same bytes. Zip cannot store an earlier year.
+/// The time of every file, so that the same files give the same bytes. Zip cannot store an earlier
+/// year.
 const MODIFIED: u64 = 315_619_200;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Node {
+pub(crate) enum Node {
     Folder,
     Link(PathBuf),
     /// Where it is on this machine.
@@ -26,7 +28,7 @@ pub enum Node {
 
 /// Paths are absolute and lead through no link, and each has its folders here too.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Contents(pub BTreeMap<PathBuf, Node>);
+pub(crate) struct Contents(pub BTreeMap<PathBuf, Node>);
 
 struct Opened<'a> {
     data: Box<dyn Read + 'a>,
@@ -64,14 +66,14 @@ impl Node {
     }
 
     /// The same for files with the same content and mode.
-    pub fn fingerprint(&self) -> Result<blake3::Hash> {
+    pub(crate) fn fingerprint(&self) -> Result<blake3::Hash> {
         let Opened { data, mode, .. } = self.open()?;
         Ok(blake3::Hasher::new().update(&mode.to_le_bytes()).update_reader(data)?.finalize())
     }
 
     /// Adds what stands at `path` in the cell to a tar, below `top`. Links are made relative, so
     /// that they hold wherever it is unpacked.
-    pub fn append(
+    pub(crate) fn append(
         &self,
         tar: &mut tar::Builder<impl Write>,
         top: &Path,
@@ -98,7 +100,7 @@ impl Node {
 }
 
 /// For an entry that belongs to root.
-pub fn header(kind: tar::EntryType, size: u64, mode: u32) -> tar::Header {
+pub(crate) fn header(kind: tar::EntryType, size: u64, mode: u32) -> tar::Header {
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(kind);
     header.set_size(size);
@@ -111,7 +113,7 @@ pub fn header(kind: tar::EntryType, size: u64, mode: u32) -> tar::Header {
 
 impl Contents {
     /// With the folders above it.
-    pub fn insert(&mut self, path: impl Into<PathBuf>, node: Node) {
+    pub(crate) fn insert(&mut self, path: impl Into<PathBuf>, node: Node) {
         let path = path.into();
         for folder in path.ancestors().skip(1).filter(|folder| folder.parent().is_some()) {
             if self.0.contains_key(folder) {
@@ -122,14 +124,14 @@ impl Contents {
         self.0.insert(path, node);
     }
 
-    pub fn write_tar(&self, out: impl Write) -> Result<()> {
+    pub(crate) fn write_tar(&self, out: impl Write) -> Result<()> {
         let mut tar = tar::Builder::new(out);
         self.0.iter().try_for_each(|(path, node)| node.append(&mut tar, Path::new(""), path))?;
         Ok(tar.finish()?)
     }
 
     /// Files are hard links where they can be, so nothing may write to them.
-    pub fn write_folder(&self, root: &Path) -> Result<()> {
+    pub(crate) fn write_folder(&self, root: &Path) -> Result<()> {
         let tree = Tree::create(root)?;
         fs_err::set_permissions(root, Permissions::from_mode(0o755))?;
         let has_plain_mode = |place: &Path| {

@@ -25,7 +25,7 @@ const OPENED_BY_NAME: [(&str, &[&str]); 2] = [
 ];
 const MOST_LINKS: usize = 40;
 
-pub struct Gatherer {
+pub(crate) struct Gatherer {
     view: CellView,
     pub contents: Contents,
     /// The libraries that the loader finds by the cell's own paths, and not beside their users.
@@ -36,7 +36,7 @@ pub struct Gatherer {
 }
 
 /// What a file needs of the loader. Nothing, unless it is linked.
-pub fn links_of(place: &Path) -> Option<FileReport> {
+pub(crate) fn links_of(place: &Path) -> Option<FileReport> {
     if place.extension().is_some_and(|ending| ending == "whl") {
         return inspect::inspect_file(place).ok();
     }
@@ -46,16 +46,16 @@ pub fn links_of(place: &Path) -> Option<FileReport> {
 }
 
 /// Whether a path of the cell's lies outside its parts and its project.
-pub fn is_the_systems(path: &Path) -> bool {
+pub(crate) fn is_the_systems(path: &Path) -> bool {
     !["/opt/matrix", "/usr/local/cuda", "/cell"].iter().any(|own| path.starts_with(own))
 }
 
-pub fn file_name(path: &Path) -> &str {
+pub(crate) fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
 impl Gatherer {
-    pub fn new(view: CellView) -> Self {
+    pub(crate) fn new(view: CellView) -> Self {
         Self {
             view,
             contents: Contents::default(),
@@ -65,7 +65,7 @@ impl Gatherer {
     }
 
     /// The OS's own, without any that the user has mounted.
-    pub fn system_library_folders(&self) -> Vec<PathBuf> {
+    pub(crate) fn system_library_folders(&self) -> Vec<PathBuf> {
         self.view.loader_folders.iter().filter(|it| self.view.is_in_the_root(it)).cloned().collect()
     }
 
@@ -114,7 +114,7 @@ impl Gatherer {
     }
 
     /// Takes what `path` stands for, if it is there, and gives its real path. A folder comes empty.
-    pub fn take(&mut self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn take(&mut self, path: &Path) -> Option<PathBuf> {
         let way = self.way_to(path)?;
         let real = way.last()?.0.clone();
         self.contents.0.extend(way);
@@ -122,7 +122,7 @@ impl Gatherer {
     }
 
     /// Takes a link as it is, without what it leads to.
-    pub fn take_entry(&mut self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn take_entry(&mut self, path: &Path) -> Option<PathBuf> {
         let folder = path.parent()?;
         let folder = if folder.parent().is_some() { self.take(folder)? } else { folder.to_owned() };
         let real = folder.join(path.file_name()?);
@@ -131,7 +131,7 @@ impl Gatherer {
     }
 
     /// The paths in a folder, in order.
-    pub fn list(&self, folder: &Path) -> Vec<PathBuf> {
+    pub(crate) fn list(&self, folder: &Path) -> Vec<PathBuf> {
         let real = match folder.parent() {
             Some(_) => self.way_to(folder).and_then(|mut way| Some(way.pop()?.0)),
             None => Some(folder.to_owned()),
@@ -142,7 +142,11 @@ impl Gatherer {
     }
 
     /// Takes all below a folder that `wants` accepts, and gives the files among it.
-    pub fn take_tree(&mut self, folder: &Path, wants: &impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    pub(crate) fn take_tree(
+        &mut self,
+        folder: &Path,
+        wants: &impl Fn(&Path) -> bool,
+    ) -> Vec<PathBuf> {
         let mut files = Vec::new();
         for path in self.list(folder).into_iter().filter(|path| wants(path)) {
             let Some(real) = self.take_entry(&path) else { continue };
@@ -155,18 +159,18 @@ impl Gatherer {
         files
     }
 
-    pub fn has_file(&self, path: &Path) -> bool {
+    pub(crate) fn has_file(&self, path: &Path) -> bool {
         self.way_to(path).is_some_and(|way| matches!(way.last(), Some((_, Node::File(_)))))
     }
 
     /// Takes a file with all that it loads.
-    pub fn take_with_needs(&mut self, path: &Path) -> Result<()> {
+    pub(crate) fn take_with_needs(&mut self, path: &Path) -> Result<()> {
         self.load(path, &[], false)
     }
 
     /// Takes the libraries that `dlopen` would find under names that `is_wanted` accepts, there or
     /// in `more_folders`, and says whether there was one.
-    pub fn take_by_name(
+    pub(crate) fn take_by_name(
         &mut self,
         is_wanted: impl Fn(&str) -> bool,
         more_folders: &[PathBuf],
@@ -188,7 +192,8 @@ impl Gatherer {
         Ok(!libraries.is_empty())
     }
 
-    /// `inherited` holds the run paths of the files that loaded this one, which the loader tries too.
+    /// `inherited` holds the run paths of the files that loaded this one, which the loader tries
+    /// too.
     fn load(&mut self, path: &Path, inherited: &[String], for_tool: bool) -> Result<()> {
         let Some(real) = self.take(path).filter(|real| self.seen.insert((real.clone(), for_tool)))
         else {

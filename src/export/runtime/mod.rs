@@ -12,7 +12,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use self::gather::Gatherer;
-pub use self::{
+pub(crate) use self::{
     built::LaidOut,
     contents::{Contents, Node, header},
     gather::{file_name, is_the_systems, links_of},
@@ -31,7 +31,7 @@ use crate::{
 const COMPILER_VARIABLES: [&str; 3] = ["CC", "CXX", "CUDAHOSTCXX"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Purpose {
+pub(crate) enum Purpose {
     /// Running the artifacts.
     Run,
     /// Also running `test`, with the project's own files.
@@ -40,7 +40,7 @@ pub enum Purpose {
     Develop,
 }
 
-pub struct Runtime {
+pub(crate) struct Runtime {
     pub contents: Contents,
     /// That share of it which is the same for every cell with this OS.
     pub os: Contents,
@@ -56,7 +56,7 @@ struct Collector<'a> {
 }
 
 /// Where `pip install` in a build puts things.
-pub fn user_packages() -> PathBuf {
+pub(crate) fn user_packages() -> PathBuf {
     Path::new(paths::HOME).join(".local")
 }
 
@@ -69,7 +69,7 @@ fn is_needed_to_run(path: &Path) -> bool {
 }
 
 impl Runtime {
-    pub fn of(built: &LaidOut, purpose: Purpose, allows_env_values: bool) -> Result<Self> {
+    pub(crate) fn of(built: &LaidOut, purpose: Purpose, allows_env_values: bool) -> Result<Self> {
         let cell = &built.spec;
         let mut job = Collector {
             built,
@@ -240,7 +240,8 @@ impl Collector<'_> {
                     || ["cc", "c++", "gcc", "g++"].contains(&file_name(&program));
             match is_compiler {
                 true => self.warn(format!(
-                    "`test` names {}, and a bundle has no toolchain. Have `build` make the test programs",
+                    "`test` names {}, and a bundle has no toolchain. Have `build` make the test \
+                     programs",
                     file_name(&program)
                 )),
                 false => self.take_program(&program)?,

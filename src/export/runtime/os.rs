@@ -1,4 +1,5 @@
-//! The little of a cell's OS that any artifact needs: a shell, common tools, glibc and the mount points.
+//! The little of a cell's OS that any artifact needs: a shell, common tools, glibc and the mount
+//! points.
 
 use std::path::{Path, PathBuf};
 
@@ -29,7 +30,7 @@ const EMPTY_FOLDERS: [&str; 11] = [
 const EMPTY_FILES: [&str; 3] = ["/etc/hosts", "/etc/resolv.conf", "/etc/localtime"];
 
 /// The same files for every cell with this OS.
-pub fn take_basics(gatherer: &mut Gatherer) -> Result<()> {
+pub(crate) fn take_basics(gatherer: &mut Gatherer) -> Result<()> {
     let list = templates::built_in("bundle/os-files.txt").expect("it is built in");
     let names = list.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
     let (programs, libraries) =

@@ -36,7 +36,7 @@ const PRIVATE: [&str; 17] = [
 const SHORTEST_SECRET: usize = 8;
 
 /// For an absolute path in the cell's copy of the project.
-pub fn is_private(path: &Path) -> bool {
+pub(crate) fn is_private(path: &Path) -> bool {
     let mut names = path.iter().filter_map(|name| name.to_str()).tuple_windows();
     names.any(|(folder, name)| match name {
         // Others have source folders of this name.
@@ -46,7 +46,7 @@ pub fn is_private(path: &Path) -> bool {
 }
 
 /// A build sees the proxies and `pass_env`, and may have written them into its files.
-pub fn check_none_in(contents: &Contents, cell: &CellSpec) -> Result<()> {
+pub(crate) fn check_none_in(contents: &Contents, cell: &CellSpec) -> Result<()> {
     let proxies =
         secret::proxies().into_iter().filter(|(name, _)| !name.eq_ignore_ascii_case("no_proxy"));
     let secrets = proxies.chain(cell.interior.secrets.clone());
@@ -60,7 +60,8 @@ pub fn check_none_in(contents: &Contents, cell: &CellSpec) -> Result<()> {
         let Node::File(place) = node else { continue };
         if let Some(found) = finder.stream_find_iter(fs_err::File::open(place)?).next() {
             return Err(bad_input!(
-                "{} holds the value of ${}. Leave the file out of `artifacts`, or pass --allow-env-values if that is no secret",
+                "{} holds the value of ${}. Leave the file out of `artifacts`, or pass \
+                 --allow-env-values if that is no secret",
                 path.strip_prefix(&cell.interior.folder).unwrap_or(path).display(),
                 secrets[found?.pattern().as_usize()].0
             ));

@@ -23,7 +23,7 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     .expect("a valid pattern")
 });
 
-pub fn read(parts: &str) -> Result<BTreeMap<Request, Pin>> {
+pub(crate) fn read(parts: &str) -> Result<BTreeMap<Request, Pin>> {
     let parts: BTreeMap<String, Pin> = serde_json::from_str(parts)?;
     let keyed = |(name, pin): (String, Pin)| {
         Ok((request(&name).with_context(|| format!("`{name}` names no part"))?, pin))
@@ -78,7 +78,8 @@ mod tests {
         assert_eq!(os.version.as_deref(), Some("site_linux"));
         assert_eq!(os.image.as_deref(), Some("registry.example/os:1"));
         let pip = request(concat!(
-            "pip with a[x, y]>=1, <2, b (>=1, <2), c from https://a.example/ from https://b.example/",
+            "pip with a[x, y]>=1, <2, b (>=1, <2), c from https://a.example/",
+            " from https://b.example/",
             " (python 3.12, glibc 2.36)"
         ));
         let expected = Request {

@@ -27,18 +27,18 @@ const NVCC: &str = "cuda-nvcc-impl";
 const OS_LIBRARIES: [&str; 5] =
     ["libgcc", "libgcc-ng", "libstdcxx", "libstdcxx-ng", "_openmp_mutex"];
 
-pub struct Conda {
+pub(crate) struct Conda {
     cache: PathBuf,
     /// One for all parts, so that the index is read once.
     gateway: OnceLock<Gateway>,
 }
 
 impl Conda {
-    pub fn new(cache: PathBuf) -> Self {
+    pub(crate) fn new(cache: PathBuf) -> Self {
         Self { cache, gateway: OnceLock::new() }
     }
 
-    pub async fn resolve(&self, web: &Web, request: &Request) -> Result<Pin> {
+    pub(crate) async fn resolve(&self, web: &Web, request: &Request) -> Result<Pin> {
         let subdir = request.platform.names().conda;
         let main = match &request.role {
             Role::Gcc | Role::NvccGcc => Some(format!("gxx_impl_{subdir}")),
@@ -78,7 +78,7 @@ impl Conda {
     }
 
     /// Nothing, if conda-forge lacks this release.
-    pub async fn cuda(
+    pub(crate) async fn cuda(
         &self,
         web: &Web,
         request: &Request,
@@ -207,7 +207,8 @@ impl Conda {
             }
             (false, true) => bad_input!("conda-forge has no `{spec}`. Choose from {lines}"),
             (false, false) => bad_input!(
-                "conda-forge has no {}. Choose from {lines}, or name a folder or an archive for it under `parts`",
+                "conda-forge has no {}. Choose from {lines}, or name a folder or an archive for \
+                 it under `parts`",
                 request.title()
             ),
         })
@@ -267,7 +268,8 @@ fn solve(
                 .map(|line| line.chars().take(160).collect::<String>())
                 .join("\n");
             Err(bad_input!(
-                "conda-forge cannot supply {request}. Change a version, or `exclude` these cells.\n{why}"
+                "conda-forge cannot supply {request}. Change a version, or `exclude` these \
+                 cells.\n{why}"
             ))
         }
         Err(error) => Err(error.into()),
@@ -284,7 +286,8 @@ fn reachable<'a>(
         (Role::Gcc | Role::NvccGcc, Some(Axis::Gcc)) => !name.starts_with("gcc_impl"),
         (Role::Binutils, Some(Axis::Gcc)) => !name.starts_with("ld_impl"),
         (Role::Cuda, Some(Axis::Cuda)) => !name.starts_with("cuda-nvcc-"),
-        // Packages run their own scripts with the Python that they were solved for, and may link cuDNN.
+        // Packages run their own scripts with the Python that they were solved for, and may link
+        // cuDNN.
         (Role::Packages, Some(Axis::Python | Axis::Cudnn)) | (Role::Cudnn, Some(Axis::Cudnn)) => {
             false
         }

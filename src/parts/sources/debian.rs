@@ -1,4 +1,5 @@
-//! Debian's signed archive. The machine's apt checks the signatures and resolves, with a state of its own.
+//! Debian's signed archive. The machine's apt checks the signatures and resolves, with a state of
+//! its own.
 
 use std::{
     path::{Path, PathBuf},
@@ -44,7 +45,7 @@ Dir::Cache::srcpkgcache "";
 Debug::NoLocking "true";
 "#;
 
-pub struct Debian {
+pub(crate) struct Debian {
     scratch: PathBuf,
     suites: Memo<String, Option<Arc<Apt>>>,
 }
@@ -52,12 +53,12 @@ pub struct Debian {
 struct Apt(TempDir);
 
 impl Debian {
-    pub fn new(scratch: PathBuf) -> Self {
+    pub(crate) fn new(scratch: PathBuf) -> Self {
         Self { scratch, suites: Memo::default() }
     }
 
     /// Nothing, where no mirror is known or it lacks the suite.
-    pub async fn root(&self, web: &Web, suite: &str) -> Result<Option<Pin>> {
+    pub(crate) async fn root(&self, web: &Web, suite: &str) -> Result<Option<Pin>> {
         let Some(apt) = self.suite(web, suite).await? else { return Ok(None) };
         let manager = MANAGERS
             .iter()
@@ -72,7 +73,7 @@ impl Debian {
     }
 
     /// Nothing, where Debian lacks this release or one of the libraries.
-    pub async fn cuda(
+    pub(crate) async fn cuda(
         &self,
         web: &Web,
         request: &Request,

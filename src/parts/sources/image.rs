@@ -17,13 +17,13 @@ use tokio::io::AsyncWriteExt;
 use super::web::{self, Final, Web};
 use crate::model::pins::{Pin, Source};
 
-pub struct Registry {
+pub(crate) struct Registry {
     pub client: Client,
     pub auth: RegistryAuth,
     pub image: Reference,
 }
 
-pub async fn resolve(web: &Web, image: &str) -> Result<Pin> {
+pub(crate) async fn resolve(web: &Web, image: &str) -> Result<Pin> {
     let (_, digest) = Registry::for_pull(web, image)?.manifest().await?;
     let name = image.split('@').next().unwrap_or(image);
     Ok(Pin { image: Some(format!("{name}@{digest}")), ..Pin::new(Source::Image, None, Vec::new()) })
@@ -31,7 +31,7 @@ pub async fn resolve(web: &Web, image: &str) -> Result<Pin> {
 
 impl Registry {
     /// An image that names no registry comes from the user's mirror, if there is one.
-    pub fn for_pull(web: &Web, name: &str) -> Result<Self> {
+    pub(crate) fn for_pull(web: &Web, name: &str) -> Result<Self> {
         let image: Reference = name.parse()?;
         let names_no_registry = image.registry() == "image".parse::<Reference>()?.registry();
         let Some(mirror) = web.mirror(Source::Image)?.filter(|_| names_no_registry) else {
@@ -56,7 +56,7 @@ impl Registry {
     }
 
     /// Uses the user's Docker or Podman login. Like Docker, it speaks plain HTTP to loopback.
-    pub fn new(web: &Web, image: Reference, plain_http: bool) -> Result<Self> {
+    pub(crate) fn new(web: &Web, image: Reference, plain_http: bool) -> Result<Self> {
         web.check_online()?;
         let host = image.resolve_registry();
         let is_loopback =
@@ -76,8 +76,9 @@ impl Registry {
             connect_timeout: Some(web.timeout),
             ..ClientConfig::default()
         };
-        let login = // Credential helpers keep the default registry under its old address.
-docker_credential::get_credential(host).or_else(|_| docker_credential::get_credential(&format!("https://{host}/v1/")))
+        // Credential helpers keep the default registry under its old address.
+        let login = docker_credential::get_credential(host)
+            .or_else(|_| docker_credential::get_credential(&format!("https://{host}/v1/")))
             .or_else(|_| docker_credential::get_podman_credential(image.registry()));
         let auth = match login {
             Ok(DockerCredential::UsernamePassword(user, password)) => {
@@ -89,7 +90,7 @@ docker_credential::get_credential(host).or_else(|_| docker_credential::get_crede
     }
 
     /// The manifest for this machine's platform, and its digest.
-    pub async fn manifest(&self) -> Result<(OciImageManifest, String)> {
+    pub(crate) async fn manifest(&self) -> Result<(OciImageManifest, String)> {
         self.pull(|| async {
             self.client.pull_image_manifest(&self.image, &self.auth).await.map_err(classify)
         })
@@ -97,7 +98,7 @@ docker_credential::get_credential(host).or_else(|_| docker_credential::get_crede
     }
 
     /// Checks the layer against its digest. The file's ending says how it is compressed.
-    pub async fn download(&self, layer: &OciDescriptor, folder: &Path) -> Result<PathBuf> {
+    pub(crate) async fn download(&self, layer: &OciDescriptor, folder: &Path) -> Result<PathBuf> {
         let ending = [("gzip", "tar.gz"), ("zstd", "tar.zst")]
             .into_iter()
             .find(|(kind, _)| layer.media_type.ends_with(kind));
@@ -117,10 +118,9 @@ docker_credential::get_credential(host).or_else(|_| docker_credential::get_crede
     ) -> Result<T> {
         web::retry(attempt).await.map_err(|error| {
             let advice = match error.is::<Final>() {
-                true if self.image.digest().is_some() => {
-                    "Log in with `docker login`, or pin the image anew with `matrix lock --update`"
-                        .to_owned()
-                }
+                true if self.image.digest().is_some() => "Log in with `docker login`, or pin the \
+                                                          image anew with `matrix lock --update`"
+                    .to_owned(),
                 true => {
                     "Check its name, and log in with `docker login` if it is private".to_owned()
                 }
@@ -131,7 +131,7 @@ docker_credential::get_credential(host).or_else(|_| docker_credential::get_crede
     }
 }
 
-pub fn classify(error: OciDistributionError) -> anyhow::Error {
+pub(crate) fn classify(error: OciDistributionError) -> anyhow::Error {
     use OciDistributionError::{
         AuthenticationFailure, ImageManifestNotFoundError, RegistryError, UnauthorizedError,
     };

@@ -1,11 +1,11 @@
 //! Where parts come from: turns a request into archives with their hashes.
 
-pub mod conda;
-pub mod debian;
-pub mod image;
+pub(crate) mod conda;
+pub(crate) mod debian;
+pub(crate) mod image;
 mod nvidia;
-pub mod pip;
-pub mod web;
+pub(crate) mod pip;
+pub(crate) mod web;
 
 use std::path::PathBuf;
 
@@ -76,7 +76,8 @@ impl Sources {
         match nvidia::resolve(&self.web, request, &version).await {
             Ok(Some(pin)) => Ok(pin),
             Ok(None) => Err(nowhere("neither does NVIDIA's archive".to_owned())),
-            // With no sign that this version exists, the file is likelier to be wrong than the network.
+            // With no sign that this version exists, the file is likelier to be wrong than the
+            // network.
             Err(error) if facts::cuda(&version).is_none() => {
                 Err(nowhere(format!("NVIDIA's archive did not answer ({})", error.root_cause())))
             }

@@ -31,7 +31,11 @@ struct File {
 }
 
 /// Nothing, if there is no manifest for this version.
-pub async fn resolve(web: &Web, request: &Request, version: &Version) -> Result<Option<Pin>> {
+pub(crate) async fn resolve(
+    web: &Web,
+    request: &Request,
+    version: &Version,
+) -> Result<Option<Pin>> {
     let base =
         web.without_login(web.mirror(Source::Nvidia)?.map_or_else(|| DEFAULT_ADDRESS.parse(), Ok)?);
     for label in labels(version) {

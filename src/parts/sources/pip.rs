@@ -35,13 +35,22 @@ struct PipDownload {
 }
 
 /// `python` is the folder of a Python part.
-pub async fn resolve(web: &Web, request: &Request, python: &Path, scratch: &Path) -> Result<Pin> {
+pub(crate) async fn resolve(
+    web: &Web,
+    request: &Request,
+    python: &Path,
+    scratch: &Path,
+) -> Result<Pin> {
     web.check_online()?;
     fs_err::create_dir_all(scratch)?;
     let scratch = tempfile::Builder::new().prefix("pip-").tempdir_in(scratch)?;
     let mut command = Command::new(python.join("bin/python"));
     // Only wheels: building a source package would run its code on this machine.
-    command.args("-I -B -m pip install --dry-run --ignore-installed --quiet --no-input --no-cache-dir --only-binary :all: --report - --target".split(' '));
+    command.args(
+        "-I -B -m pip install --dry-run --ignore-installed --quiet --no-input --no-cache-dir \
+         --only-binary :all: --report - --target"
+            .split(' '),
+    );
     command
         .arg(scratch.path().join("unused"))
         .env("TMPDIR", scratch.path())
@@ -69,10 +78,15 @@ pub async fn resolve(web: &Web, request: &Request, python: &Path, scratch: &Path
     command.arg("--").args(&request.specs);
     let report = files::blocking(move || process::output(&mut command)).await.map_err(|error| {
         let said = error.to_string();
-        let is_unreachable = ["Retrying", "Connection", "timed out", "No space"].iter().any(|sign| said.contains(sign));
+        let is_unreachable = ["Retrying", "Connection", "timed out", "No space"]
+            .iter()
+            .any(|sign| said.contains(sign));
         match is_unreachable {
             true => anyhow!("cannot resolve {request}: {said}. {}", web::advice(Source::Pip)),
-            false => bad_input!("cannot resolve {request}: {said}. Only wheels can be locked; install anything else in `fetch`"),
+            false => bad_input!(
+                "cannot resolve {request}: {said}. Only wheels can be locked; install anything \
+                 else in `fetch`"
+            ),
         }
     })?;
     let report: PipReport = serde_json::from_slice(&report).context("cannot read pip's report")?;

@@ -43,7 +43,7 @@ pub struct Web {
 /// An error that another attempt would only repeat.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Final(pub String);
+pub(crate) struct Final(pub String);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the server answered {status}")]
@@ -53,7 +53,7 @@ struct Busy {
 }
 
 /// The variable that holds a source's address.
-pub fn setting(source: Source) -> Option<&'static str> {
+pub(crate) fn setting(source: Source) -> Option<&'static str> {
     match source {
         Source::Conda => Some("MATRIX_CONDA_MIRROR"),
         Source::Debian => Some("MATRIX_DEBIAN_MIRROR"),
@@ -65,14 +65,16 @@ pub fn setting(source: Source) -> Option<&'static str> {
 }
 
 /// The next step after a network fault.
-pub fn advice(source: Source) -> String {
+pub(crate) fn advice(source: Source) -> String {
     let mirror =
         setting(source).map(|name| format!(", or set {name} to a mirror")).unwrap_or_default();
     format!("Check the network and the proxy settings{mirror}, then run the command again")
 }
 
 /// Tries again after a pause that doubles, unless the error is [`Final`].
-pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
+pub(crate) async fn retry<T, F: Future<Output = Result<T>>>(
+    attempt: impl FnMut() -> F,
+) -> Result<T> {
     let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_times(RETRIES);
     let as_asked = |error: &anyhow::Error, pause: Option<Duration>| {
         let asked = error.downcast_ref::<Busy>().and_then(|busy| busy.wait);
@@ -296,7 +298,8 @@ impl Web {
         if found != archive.sha256 {
             download.restart().await?;
             bail!(
-                "its SHA-256 is {found}, not the locked {}. If the file was meant to change: {remedy}",
+                "its SHA-256 is {found}, not the locked {}. If the file was meant to change: \
+                 {remedy}",
                 archive.sha256
             );
         }

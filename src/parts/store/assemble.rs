@@ -23,7 +23,12 @@ use crate::{
 };
 
 /// `prefix` is where the files will be used, which conda packages have written into them.
-pub fn assemble(part: &Part, unpacked: &[PathBuf], root: &Path, prefix: &Path) -> Result<()> {
+pub(crate) fn assemble(
+    part: &Part,
+    unpacked: &[PathBuf],
+    root: &Path,
+    prefix: &Path,
+) -> Result<()> {
     let tree = Tree::create(root)?;
     if part.pin.source == Source::Conda {
         return link_conda_packages(unpacked, &tree, prefix);
@@ -46,7 +51,7 @@ pub fn assemble(part: &Part, unpacked: &[PathBuf], root: &Path, prefix: &Path) -
     Ok(())
 }
 
-pub fn lay_out(part: &Part, root: &Path) -> Result<()> {
+pub(crate) fn lay_out(part: &Part, root: &Path) -> Result<()> {
     let mut shell = Command::new("/bin/sh");
     shell
         .current_dir(root)

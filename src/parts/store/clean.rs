@@ -17,7 +17,7 @@ use crate::base::{exit::bad_input, file_lock::FileLock, files, machine};
 /// The folders whose entries are kept by last use. Each entry has a `use` lock of its own name.
 const KEPT: [&str; 3] = ["parts", "builds", "caches"];
 /// The lock on `indexes/`.
-pub const INDEXES: &str = "indexes";
+pub(crate) const INDEXES: &str = "indexes";
 
 #[derive(Debug, Default)]
 pub struct Cleaned {
@@ -27,14 +27,14 @@ pub struct Cleaned {
     pub in_use: Vec<String>,
 }
 
-pub fn parse_size(text: &str) -> Result<u64> {
+pub(crate) fn parse_size(text: &str) -> Result<u64> {
     let size = text.trim().parse::<bytesize::ByteSize>();
     size.map(|size| size.as_u64())
         .map_err(|_| bad_input!("`{text}` is not a size. Write it as in 20GB or 500MiB"))
 }
 
 /// The user's limit on the store.
-pub fn limit() -> Result<Option<u64>> {
+pub(crate) fn limit() -> Result<Option<u64>> {
     machine::variable("MATRIX_CACHE_LIMIT").map(|size| parse_size(&size)).transpose()
 }
 

@@ -3,10 +3,10 @@
 //! Each thing is made in `tmp/` under a lock, and then renamed into place.
 
 mod assemble;
-pub mod clean;
+pub(crate) mod clean;
 mod space;
-pub mod tree;
-pub mod unpack;
+pub(crate) mod tree;
+pub(crate) mod unpack;
 mod xz;
 
 use std::{
@@ -196,7 +196,8 @@ impl Store {
             (Semaphore::new(DOWNLOADS_FOR_A_PART), std::cell::Cell::new(false));
         let fetch = async |(index, archive)| {
             let turn = (turns.acquire().await.ok()?, self.downloads.acquire().await.ok()?);
-            // After a failure no more are begun. Those under way go on, as other parts may be waiting for them.
+            // After a failure no more are begun. Those under way go on, as other parts may be
+            // waiting for them.
             if has_failed.get() {
                 return None;
             }
@@ -282,7 +283,7 @@ impl Ready {
     }
 }
 
-pub fn libraries_in(folder: &Path) -> Vec<(PathBuf, u64)> {
+pub(crate) fn libraries_in(folder: &Path) -> Vec<(PathBuf, u64)> {
     let holds_none = |entry: &walkdir::DirEntry| {
         entry.depth() > 0
             && ["include", "__pycache__"].iter().any(|name| entry.file_name() == *name)

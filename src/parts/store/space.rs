@@ -17,15 +17,16 @@ const LARGE: u64 = 100 << 20;
 
 /// The bytes promised to the fetches that are under way.
 #[derive(Default)]
-pub struct DiskSpace(AtomicU64);
+pub(crate) struct DiskSpace(AtomicU64);
 
-pub struct Room<'a>(&'a DiskSpace, u64);
+pub(crate) struct Room<'a>(&'a DiskSpace, u64);
 
 impl DiskSpace {
-    pub fn reserve(&self, folder: &Path, download: u64) -> Result<Room<'_>> {
+    pub(crate) fn reserve(&self, folder: &Path, download: u64) -> Result<Room<'_>> {
         let needed = download.saturating_mul(UNPACKING_FACTOR);
         let disk = rustix::fs::statvfs(folder)?;
-        // The others have written some of theirs already, so half of what they were promised counts.
+        // The others have written some of theirs already, so half of what they were promised
+        // counts.
         let free = (disk.f_bavail * disk.f_frsize)
             .saturating_sub(self.0.load(Ordering::Relaxed) / UNPACKING_FACTOR);
         let lack = match needed > free {
@@ -35,7 +36,8 @@ impl DiskSpace {
         };
         if let Some(lack) = lack {
             bail!(DiskFull(format!(
-                "it needs about {}, and {} {lack}. Run `matrix clean`, or set MATRIX_CACHE_DIR to a larger disk",
+                "it needs about {}, and {} {lack}. Run `matrix clean`, or set MATRIX_CACHE_DIR to \
+                 a larger disk",
                 HumanBytes(needed),
                 folder.display()
             )));

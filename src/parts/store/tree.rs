@@ -16,12 +16,12 @@ use walkdir::WalkDir;
 
 use crate::base::files::{self, within_root};
 
-pub struct Tree {
+pub(crate) struct Tree {
     root: PathBuf,
 }
 
 /// An archive's name for an entry, as a path below the root.
-pub fn entry_path(name: &Path) -> Result<PathBuf> {
+pub(crate) fn entry_path(name: &Path) -> Result<PathBuf> {
     if name.components().any(|component| component == Component::ParentDir) {
         bail!("it holds `{}`, which leads out of its folder", name.display());
     }
@@ -29,16 +29,16 @@ pub fn entry_path(name: &Path) -> Result<PathBuf> {
 }
 
 impl Tree {
-    pub fn create(root: &Path) -> Result<Self> {
+    pub(crate) fn create(root: &Path) -> Result<Self> {
         fs_err::create_dir_all(root)?;
         Ok(Self { root: fs_err::canonicalize(root)? })
     }
 
-    pub fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         &self.root
     }
 
-    pub fn folder(&self, path: &Path) -> Result<()> {
+    pub(crate) fn folder(&self, path: &Path) -> Result<()> {
         let target = self.root.join(path);
         if !target.is_dir() {
             files::remove(&target)?;
@@ -58,7 +58,7 @@ impl Tree {
         })
     }
 
-    pub fn file(
+    pub(crate) fn file(
         &self,
         path: &Path,
         content: &mut impl Read,
@@ -76,7 +76,7 @@ impl Tree {
         )?)
     }
 
-    pub fn symlink(&self, path: &Path, target: &Path) -> Result<()> {
+    pub(crate) fn symlink(&self, path: &Path, target: &Path) -> Result<()> {
         let parent = path.parent().unwrap_or(path);
         let mut target = target.to_owned();
         if !target
@@ -95,7 +95,7 @@ impl Tree {
     }
 
     /// A second name for `original`, which is in this tree or in another.
-    pub fn hard_link(&self, path: &Path, original: &Path) -> Result<()> {
+    pub(crate) fn hard_link(&self, path: &Path, original: &Path) -> Result<()> {
         if original.is_symlink() {
             return self.symlink(path, &fs_err::read_link(original)?);
         }
@@ -105,7 +105,7 @@ impl Tree {
     }
 
     /// Adds another tree's files below `at`, at no cost in disk space.
-    pub fn merge(&self, other: &Path, at: &Path) -> Result<()> {
+    pub(crate) fn merge(&self, other: &Path, at: &Path) -> Result<()> {
         for entry in WalkDir::new(other).min_depth(1) {
             let entry = entry?;
             let path = at.join(entry.path().strip_prefix(other)?);
@@ -118,7 +118,7 @@ impl Tree {
     }
 
     /// For files that others will write: fails if `folder` would lie outside.
-    pub fn check_holds(&self, folder: &Path) -> Result<()> {
+    pub(crate) fn check_holds(&self, folder: &Path) -> Result<()> {
         let target = self.root.join(folder);
         let existing =
             target.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(&self.root);

@@ -21,7 +21,7 @@ use crate::base::files;
 const WHITEOUT: &str = ".wh.";
 const OPAQUE: &str = ".wh..opq";
 
-pub struct Unpacker<'a> {
+pub(crate) struct Unpacker<'a> {
     pub tree: &'a Tree,
     pub unused: &'a GlobSet,
     /// An image's layer can remove what the layers below it hold.
@@ -30,7 +30,7 @@ pub struct Unpacker<'a> {
 
 impl Unpacker<'_> {
     /// `name` says by its ending what kind of archive the file at `path` is.
-    pub fn unpack(&self, name: &str, path: &Path) -> Result<()> {
+    pub(crate) fn unpack(&self, name: &str, path: &Path) -> Result<()> {
         // SAFETY: the file is ours, and nothing writes to it any more.
         let bytes = unsafe { Mmap::map(fs_err::File::open(path)?.file())? };
         let unpacked = match name.rsplit('.').next() {
@@ -97,7 +97,7 @@ impl Unpacker<'_> {
         }
     }
 
-    pub fn compressed_tar(&self, name: &str, packed: impl Read) -> Result<()> {
+    pub(crate) fn compressed_tar(&self, name: &str, packed: impl Read) -> Result<()> {
         let stream: Box<dyn Read> = match name.rsplit('.').next() {
             Some("tar") => Box::new(packed),
             Some("gz" | "tgz") => Box::new(flate2::read::MultiGzDecoder::new(packed)),

@@ -10,7 +10,7 @@ use liblzma::bufread::XzDecoder;
 const HEADER: usize = 12;
 const FOOTER: usize = 12;
 
-pub struct SeekableXz<'a> {
+pub(crate) struct SeekableXz<'a> {
     stream: &'a [u8],
     /// Where each block starts, and the last one ends: in the stream, and in what it unpacks to.
     blocks: Vec<(usize, u64)>,
@@ -21,7 +21,7 @@ pub struct SeekableXz<'a> {
 
 impl<'a> SeekableXz<'a> {
     /// Nothing, unless `stream` is one stream with a sound index.
-    pub fn new(stream: &'a [u8]) -> Option<Self> {
+    pub(crate) fn new(stream: &'a [u8]) -> Option<Self> {
         let footer_start = stream.len().checked_sub(FOOTER)?;
         let index_size =
             (u32::from_le_bytes(*stream[footer_start + 4..].first_chunk()?) as usize + 1) * 4;

@@ -14,7 +14,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub(crate) struct Evidence {
     /// `fetch`, `build` and `check`, as far as they ran.
     pub steps: Vec<Observation>,
     /// The known-good program, after a build that failed.
@@ -34,7 +34,7 @@ pub struct Evidence {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct TestEvidence {
+pub(crate) struct TestEvidence {
     pub spec: TestSpec,
     /// One, or one for each tool of the sanitizer.
     pub runs: Vec<Observation>,
@@ -44,7 +44,7 @@ pub struct TestEvidence {
 }
 
 #[derive(Clone, Debug)]
-pub struct EarlierTest {
+pub(crate) struct EarlierTest {
     pub model: String,
     pub status: Status,
     pub cause: Option<Cause>,
@@ -53,7 +53,7 @@ pub struct EarlierTest {
 /// What verifying found wrong with the artifacts.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]
-pub struct Flaw {
+pub(crate) struct Flaw {
     pub cause: Cause,
     pub reason: String,
     pub line: Option<String>,
@@ -61,7 +61,7 @@ pub struct Flaw {
 
 /// Something that went wrong around the cell, and not in it.
 #[derive(Clone, Debug)]
-pub struct Mishap {
+pub(crate) struct Mishap {
     pub stage: Stage,
     pub reason: String,
     pub is_bad_input: bool,
@@ -69,7 +69,7 @@ pub struct Mishap {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Expectations {
+pub(crate) struct Expectations {
     pub goal: Goal,
     /// How many tests the cell has, picked or not.
     pub tests: usize,
@@ -81,7 +81,7 @@ pub struct Expectations {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Goal {
+pub(crate) enum Goal {
     #[default]
     Build,
     /// Another run will test what this one builds.
@@ -90,13 +90,13 @@ pub enum Goal {
 }
 
 impl Evidence {
-    pub fn gpu(&self) -> Option<&Gpu> {
+    pub(crate) fn gpu(&self) -> Option<&Gpu> {
         self.probes.last().filter(|probe| probe.succeeded())?.gpu.as_ref()
     }
 }
 
 impl Mishap {
-    pub fn of(error: &anyhow::Error, stage: Stage) -> Self {
+    pub(crate) fn of(error: &anyhow::Error, stage: Stage) -> Self {
         let reason = secret::redacted(&format!("{error:#}"));
         // Daemons and scripts can only say so in words.
         let said = explain::explain(reason.as_bytes()).ok().flatten();

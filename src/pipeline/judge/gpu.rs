@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Why the test is not run, if that is so.
-pub fn obstacle(test: &TestSpec, evidence: &Evidence) -> Option<Outcome> {
+pub(crate) fn obstacle(test: &TestSpec, evidence: &Evidence) -> Option<Outcome> {
     let probe = evidence.probes.last().filter(|_| test.uses_gpus())?;
     if let Some(stop) =
         too_old_a_glibc(probe, &evidence.code).or_else(|| no_kernel_ran(probe, evidence))
@@ -47,11 +47,11 @@ pub fn obstacle(test: &TestSpec, evidence: &Evidence) -> Option<Outcome> {
 }
 
 /// Without a container, the cell's files must load on the machine's glibc.
-pub fn too_old_a_glibc(seen: &Observation, code: &BuiltCode) -> Option<Outcome> {
+pub(crate) fn too_old_a_glibc(seen: &Observation, code: &BuiltCode) -> Option<Outcome> {
     let (glibc, needed) = seen.uncontained.as_ref()?.glibc.as_ref().zip(code.glibc.as_ref())?;
     let why = format!(
-        "the cell needs glibc {needed}, and this machine has {glibc}. \
-         Docker or Apptainer would use the cell's own"
+        "the cell needs glibc {needed}, and this machine has {glibc}. Docker or Apptainer would \
+         use the cell's own"
     );
     (glibc < needed).then(|| untested(why).because(Cause::GLIBC_TOO_OLD))
 }
@@ -86,7 +86,7 @@ fn no_kernel_ran(probe: &Observation, evidence: &Evidence) -> Option<Outcome> {
 }
 
 /// The cell's CUDA and the newest that the driver knows, if the driver is the older.
-pub fn driver_lag(gpu: &Gpu, code: &BuiltCode) -> Option<(Version, Version)> {
+pub(crate) fn driver_lag(gpu: &Gpu, code: &BuiltCode) -> Option<(Version, Version)> {
     let (cuda, driver) = (version_of(&Axis::Cuda, code)?.cut(2), gpu.driver_cuda.parse().ok()?);
     (driver < cuda).then_some((cuda, driver))
 }

@@ -9,7 +9,9 @@ mod test_stage;
 
 use std::fmt;
 
-pub use self::evidence::{EarlierTest, Evidence, Expectations, Flaw, Goal, Mishap, TestEvidence};
+pub(crate) use self::evidence::{
+    EarlierTest, Evidence, Expectations, Flaw, Goal, Mishap, TestEvidence,
+};
 use crate::{
     explain,
     model::{
@@ -20,7 +22,7 @@ use crate::{
     },
 };
 
-pub fn judge(evidence: &Evidence, expectations: &Expectations) -> Outcome {
+pub(crate) fn judge(evidence: &Evidence, expectations: &Expectations) -> Outcome {
     if let Some(rule) = &expectations.unsupported {
         return Outcome {
             status: Status::Unsupported,
@@ -37,12 +39,12 @@ pub fn judge(evidence: &Evidence, expectations: &Expectations) -> Outcome {
 }
 
 /// Whether the probes leave a test a chance of proving something.
-pub fn may_run(test: &TestSpec, evidence: &Evidence) -> bool {
+pub(crate) fn may_run(test: &TestSpec, evidence: &Evidence) -> bool {
     gpu::obstacle(test, evidence).is_none()
 }
 
 /// Whether the build failed in a way that may be the toolchain's fault.
-pub fn wants_diagnosis(evidence: &Evidence) -> bool {
+pub(crate) fn wants_diagnosis(evidence: &Evidence) -> bool {
     evidence.steps.iter().find_map(task::stop).is_some_and(|stop| stop.status == Status::Failed)
 }
 

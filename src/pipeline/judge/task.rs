@@ -23,12 +23,12 @@ const UNREACHABLE: [&str; 7] = [
 ];
 
 /// Nothing, if it succeeded.
-pub fn stop(seen: &Observation) -> Option<Outcome> {
+pub(crate) fn stop(seen: &Observation) -> Option<Outcome> {
     stop_of(seen, seen.task.title())
 }
 
 /// The same, for a task that the user knows as `name`.
-pub fn stop_of(seen: &Observation, name: &str) -> Option<Outcome> {
+pub(crate) fn stop_of(seen: &Observation, name: &str) -> Option<Outcome> {
     let stage = match seen.task {
         Task::Check => Stage::Check,
         Task::ProbeGpu | Task::Test => Stage::Test,
@@ -68,7 +68,8 @@ fn after_exit(seen: &Observation, code: i32, stage: Stage, name: &str) -> Outcom
     let is_unreachable = |line: &&String| UNREACHABLE.iter().any(|sign| line.contains(sign));
     match (&seen.finding, seen.last_lines.iter().rfind(is_unreachable)) {
         (Some(Finding { cause, line, advice, .. }), _) => {
-            // Before the tests there is meant to be no GPU, so missing one is the command's own fault.
+            // Before the tests there is meant to be no GPU, so missing one is the command's own
+            // fault.
             let is_machines = explain::is_machine_fault(cause)
                 && (stage == Stage::Test
                     || [Cause::BUILD_OUT_OF_MEMORY, Cause::DISK_FULL].contains(cause));
@@ -95,7 +96,7 @@ fn after_exit(seen: &Observation, code: i32, stage: Stage, name: &str) -> Outcom
 }
 
 /// Nothing, if the known-good program met a fault of the machine.
-pub fn toolchain_works(seen: &Observation) -> Option<bool> {
+pub(crate) fn toolchain_works(seen: &Observation) -> Option<bool> {
     let is_machines = seen.finding.as_ref().is_some_and(|it| explain::is_machine_fault(&it.cause));
     match seen.ending {
         Ending::Exited(code) if seen.has_started && !is_machines => Some(code == 0),

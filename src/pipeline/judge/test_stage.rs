@@ -23,7 +23,7 @@ use crate::{
 
 const MOST_NAMED_KERNELS: usize = 200;
 
-pub fn outcome(evidence: &Evidence, expectations: &Expectations) -> Outcome {
+pub(crate) fn outcome(evidence: &Evidence, expectations: &Expectations) -> Outcome {
     if evidence.tests.is_empty() {
         return untested(match expectations.tests {
             0 => "there is no `test` command",

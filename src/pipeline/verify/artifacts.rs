@@ -17,15 +17,16 @@ use crate::{
     project::Entry,
 };
 
-/// By each artifact's name: where it lies, and the file that it is or leads to, from the copy's root.
-pub type Found = BTreeMap<PathBuf, Place>;
+/// By each artifact's name: where it lies, and the file that it is or leads to, from the copy's
+/// root.
+pub(crate) type Found = BTreeMap<PathBuf, Place>;
 
-pub struct Place {
+pub(crate) struct Place {
     pub path: PathBuf,
     pub real: PathBuf,
 }
 
-pub fn find(subject: &Subject) -> Result<Found, Flaw> {
+pub(crate) fn find(subject: &Subject) -> Result<Found, Flaw> {
     let snapshot = &subject.spec.snapshot;
     let made = subject.changes.made.iter().filter(|(_, file)| !file.is_dir()).map(|(path, _)| path);
     let name = |path: &PathBuf| name_in(&snapshot.project, path).to_owned();
@@ -82,7 +83,8 @@ pub fn find(subject: &Subject) -> Result<Found, Flaw> {
             return flaw(
                 Cause::ARTIFACT_MISSING,
                 format!(
-                    "`{pattern}` is behind a link that leads out of the project. Copy the file into it"
+                    "`{pattern}` is behind a link that leads out of the project. Copy the file \
+                     into it"
                 ),
             );
         }
@@ -97,19 +99,20 @@ pub fn find(subject: &Subject) -> Result<Found, Flaw> {
     Ok(found)
 }
 
-/// What is made above the project, as in a workspace's `target`, is named from the folder that holds both.
+/// What is made above the project, as in a workspace's `target`, is named from the folder that
+/// holds both.
 fn name_in<'a>(project: &Path, path: &'a Path) -> &'a Path {
     project.ancestors().find_map(|above| path.strip_prefix(above).ok()).unwrap_or(path)
 }
 
 /// The regular file that `path` is or links to, if it lies in the copy. Links are read as the cell
 /// would read them, and never followed on this machine.
-pub fn file_behind(source: &Path, path: &Path) -> Option<PathBuf> {
+pub(crate) fn file_behind(source: &Path, path: &Path) -> Option<PathBuf> {
     let real = files::resolve_within(source, Path::new(paths::SOURCE), path)?;
     source.join(&real).symlink_metadata().is_ok_and(|file| file.is_file()).then_some(real)
 }
 
-pub fn keep(subject: &Subject, found: &Found, folder: &Path) -> Result<Vec<KeptFile>> {
+pub(crate) fn keep(subject: &Subject, found: &Found, folder: &Path) -> Result<Vec<KeptFile>> {
     let made: HashSet<_> = subject.changes.made.iter().map(|(path, _)| path).collect();
     let keep = |real: &'_ PathBuf| {
         let (from, to) = (subject.source.join(real), folder.join(real));

@@ -65,7 +65,8 @@ pub(super) fn check(subject: &Subject, found: &Found, binaries: &[Binary]) -> Re
             return flaw(
                 cause,
                 format!(
-                    "{} needs {name}, which the cell's loader cannot find. If its users supply it, list it in `external_libs`",
+                    "{} needs {name}, which the cell's loader cannot find. If its users supply \
+                     it, list it in `external_libs`",
                     binary.report.path
                 ),
             );

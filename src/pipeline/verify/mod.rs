@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// A cell just after its build.
-pub struct Subject<'a> {
+pub(crate) struct Subject<'a> {
     pub spec: &'a CellSpec,
     pub parts: &'a [Arc<Ready>],
     pub view: CellView,
@@ -42,7 +42,7 @@ pub struct Subject<'a> {
     pub fetched: Arc<Changes>,
 }
 
-pub struct Verified {
+pub(crate) struct Verified {
     pub files: Vec<KeptFile>,
     pub with_kernels: Vec<Artifact>,
     pub notes: Vec<String>,
@@ -53,7 +53,7 @@ fn flaw<T>(cause: Cause, reason: String) -> Result<T, Flaw> {
 }
 
 /// If all is well, the artifacts are also put in `keep_in`.
-pub fn verify(subject: &Subject, keep_in: &Path) -> Result<Result<Verified, Flaw>> {
+pub(crate) fn verify(subject: &Subject, keep_in: &Path) -> Result<Result<Verified, Flaw>> {
     let found = match check_versions(subject).and_then(|()| artifacts::find(subject)) {
         Ok(found) => found,
         Err(flaw) => return Ok(Err(flaw)),
@@ -94,7 +94,8 @@ fn check_versions(subject: &Subject) -> Result<(), Flaw> {
         && *glibc != system.glibc.to_string()
     {
         let reason = format!(
-            "the cell is named for {}, which has glibc {}, and its image has {glibc}. Give this OS a name of its own",
+            "the cell is named for {}, which has glibc {}, and its image has {glibc}. Give this \
+             OS a name of its own",
             system.title, system.glibc
         );
         return flaw(Cause::WRONG_TOOLCHAIN, reason);
@@ -133,7 +134,8 @@ fn check_origins(subject: &Subject, binaries: &[Binary]) -> Result<(), Flaw> {
             && (was_named || !is_proven && binary.has_any_kernel)
         {
             let reason = format!(
-                "{} was made by {compiler}, which is not the cell's. If it is a third party's, list it in `external_libs`",
+                "{} was made by {compiler}, which is not the cell's. If it is a third party's, \
+                 list it in `external_libs`",
                 binary.report.path
             );
             return flaw(Cause::WRONG_TOOLCHAIN, reason);
@@ -193,14 +195,22 @@ fn check_archs(subject: &Subject, own: &[&Binary]) -> Result<(), Flaw> {
 fn remarks(subject: &Subject, own: &[&Binary]) -> Vec<String> {
     let mut notes = Vec::new();
     if subject.spec.settings.runtime_kernels == Some(true) {
-        notes.push("the project compiles its kernels at run time, so only its tests can show that they work".to_owned());
+        notes.push(
+            "the project compiles its kernels at run time, so only its tests can show that they \
+             work"
+                .to_owned(),
+        );
     }
     if let Some(system) = subject.spec.cell.text(&Axis::Os).and_then(facts::system) {
         let needs = own.iter().filter_map(|binary| {
             Some((binary.report.glibcxx.as_ref()?.parse::<Version>().ok()?, &binary.report.path))
         });
         if let Some((needed, path)) = needs.max().filter(|(needed, _)| *needed > system.glibcxx) {
-            notes.push(format!("{path} needs GLIBCXX_{needed}, and {} has {}: it runs in the cell only through GCC's own libstdc++", system.title, system.glibcxx));
+            notes.push(format!(
+                "{path} needs GLIBCXX_{needed}, and {} has {}: it runs in the cell only through \
+                 GCC's own libstdc++",
+                system.title, system.glibcxx
+            ));
         }
     }
     let from_pip = subject
@@ -223,7 +233,11 @@ fn remarks(subject: &Subject, own: &[&Binary]) -> Vec<String> {
                 .skip_while(|name| *name != "site-packages")
                 .skip(1)
                 .collect::<PathBuf>();
-            notes.push(format!("a pip package brings its own {title} ({}), which Python loads in place of the cell's", inside.display()));
+            notes.push(format!(
+                "a pip package brings its own {title} ({}), which Python loads in place of the \
+                 cell's",
+                inside.display()
+            ));
         }
     }
     notes

@@ -21,7 +21,7 @@ use crate::{
 };
 
 #[derive(Debug, PartialEq)]
-pub enum Origin {
+pub(crate) enum Origin {
     /// The record of compiles shows that this build made its code, or some of it.
     Own,
     /// It proves nothing and breaks nothing.
@@ -29,8 +29,9 @@ pub enum Origin {
     OtherCompiler(String),
 }
 
-pub struct Binary {
-    /// It lists only this build's kernels. Its path is the artifact's, and for a wheel's member the two joined.
+pub(crate) struct Binary {
+    /// It lists only this build's kernels. Its path is the artifact's, and for a wheel's member
+    /// the two joined.
     pub report: FileReport,
     /// Whoever compiled it.
     pub has_any_kernel: bool,
@@ -42,7 +43,7 @@ pub struct Binary {
 }
 
 /// Also gives a note for each file that could not be read.
-pub fn sort_out(subject: &Subject, found: &Found) -> Result<(Vec<Binary>, Vec<String>)> {
+pub(crate) fn sort_out(subject: &Subject, found: &Found) -> Result<(Vec<Binary>, Vec<String>)> {
     let distinct = found.iter().map(|(name, place)| (name, &place.real)).unique_by(|(_, it)| *it);
     let read = |file| {
         let path = subject.source.join(file);

@@ -1,9 +1,10 @@
-//! The workflows that `init --ci` writes. Their shell steps are run here; their actions are only linted.
+//! The workflows that `init --ci` writes. Their shell steps are run here; their actions are only
+//! linted.
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use clap::Parser;
-use cuda_matrix::cli::args::Cli;
+use cuda_matrix::internals::Cli;
 use serde_json::Value;
 
 use crate::support::{Output, Project, conda_tool, repository, run};
@@ -126,7 +127,8 @@ fn every_command_line_is_one_that_matrix_takes() {
 
 /// Three cells in four shards, one of which fails. `results` is where the shards leave theirs.
 fn nights(workflow: &str, results: &str) -> Project {
-    let yaml = "build: test $MATRIX_KIND != bad; nvcc -cubin main.cu\nmatrix: {cuda: 12.4, gcc: 11, kind: [a, b, bad]}";
+    let yaml = "build: test $MATRIX_KIND != bad; nvcc -cubin main.cu\nmatrix: {cuda: 12.4, gcc: \
+                11, kind: [a, b, bad]}";
     let project = with_workflows(Project::new(yaml).keeping_pins_private(), "");
     assert_eq!(project.read("matrix.yaml"), yaml);
     let real = format!("exec {} \"$@\"", shlex::try_quote(env!("CARGO_BIN_EXE_matrix")).unwrap());

@@ -1,6 +1,6 @@
 //! What `init` makes of build files, with nothing built.
 
-use cuda_matrix::{config::Matrix, plan};
+use cuda_matrix::internals::{self, Matrix};
 use serde_json::{Value, json};
 
 use crate::support::{KERNEL, Project};
@@ -13,7 +13,7 @@ fn draft(files: &[(&str, &str)]) -> Value {
         project.write(path, text);
     }
     let notes = project.run("init --format json").success().json()["notes"].take();
-    let cells = plan::cells(&Matrix::load(&project.path("matrix.yaml")).unwrap());
+    let cells = internals::plan_cells(&Matrix::load(&project.path("matrix.yaml")).unwrap());
     assert!(cells.iter().all(|cell| cell.is_supported() && cell.verdict.dropped_archs.is_empty()));
     let mut draft = json!(cells[0].settings());
     draft["ids"] = cells.iter().map(|cell| cell.id.clone()).collect();
@@ -93,7 +93,8 @@ fn headers_and_libraries_give_packages_and_axes() {
 
 #[test]
 fn a_pytorch_extension_gets_the_torch_for_each_cuda() {
-    let setup = "from torch.utils.cpp_extension import CUDAExtension\nsetup(ext_modules=[CUDAExtension('a', ['a.cu'])])";
+    let setup = "from torch.utils.cpp_extension import \
+                 CUDAExtension\nsetup(ext_modules=[CUDAExtension('a', ['a.cu'])])";
     let source = "#include <ATen/cuda/CUDAContext.h>";
     let free = draft(&[("setup.py", setup), ("a.cu", source), ("Makefile", "lint:")]);
     assert_eq!(
@@ -107,7 +108,8 @@ fn a_pytorch_extension_gets_the_torch_for_each_cuda() {
     );
     assert!(builds_with(&free, "--no-build-isolation") && !builds_with(&free, "NVCC_APPEND_FLAGS"));
 
-    let file = "[build-system]\nrequires = ['torch >=2.4, <2.11', 'numpy']\n[project]\nrequires-python = '>=3.9, <3.12'";
+    let file = "[build-system]\nrequires = ['torch >=2.4, <2.11', \
+                'numpy']\n[project]\nrequires-python = '>=3.9, <3.12'";
     let capped = draft(&[("setup.py", setup), ("a.cu", source), ("pyproject.toml", file)]);
     assert_eq!(capped["ids"], json!(["cuda12.8-gcc14-py3.11-debian12"]));
     assert_eq!(capped["pip"], json!(["numpy torch >=2.4, <2.11"]));
@@ -123,13 +125,15 @@ fn a_python_package_that_cmake_builds_gets_the_tools_of_both() {
 
 #[test]
 fn a_cargo_workspace_lists_what_its_members_make() {
-    let tool = "[package]\nname = 'tool'\n[features]\ncuda = []\n[[bin]]\nname = 'extra'\nrequired-features = ['x']";
+    let tool = "[package]\nname = 'tool'\n[features]\ncuda = []\n[[bin]]\nname = \
+                'extra'\nrequired-features = ['x']";
     let found = draft(&[
         ("Cargo.toml", "[workspace]\nmembers = ['ffi', 'tool']"),
         ("Cargo.lock", ""),
         (
             "ffi/Cargo.toml",
-            "[package]\nname = 'my-ffi'\n[lib]\ncrate-type = ['cdylib']\n[dependencies]\ncudarc = '*'",
+            "[package]\nname = 'my-ffi'\n[lib]\ncrate-type = ['cdylib']\n[dependencies]\ncudarc = \
+             '*'",
         ),
         ("tool/Cargo.toml", tool),
         ("tool/src/main.rs", ""),
