@@ -12,7 +12,7 @@ use crate::{
         cause::Cause,
         facts,
         outcome::Outcome,
-        results::{Gpu, Stage},
+        results::{Gpu, Stage, Status},
         runs_on::Way,
         tests::TestSpec,
     },
@@ -81,7 +81,11 @@ fn no_kernel_ran(probe: &Observation, evidence: &Evidence) -> Option<Outcome> {
         (_, Some(GpuFault::Call { name, code })) => {
             broken(&format!("{name} failed with {code}")).because(Cause::CONTAINER_GPU_RUNTIME)
         }
-        (_, None) => return task::stop_of(probe, "the GPU probe"),
+        // The probe is ours, so no failure of it is the project's.
+        (_, None) => match task::stop_of(probe, "the GPU probe")? {
+            stop if stop.status == Status::Failed => Outcome { status: Status::Error, ..stop },
+            stop => stop,
+        },
     })
 }
 

@@ -204,6 +204,8 @@ fn a_gpu_that_cannot_run_the_cell_fails_nothing() {
         (|it| fault(it, GpuFault::NoDevice), "built no-gpu"),
         (|it| fault(it, GpuFault::NoDriver), "error test container-gpu-runtime"),
         (refused, "error test container-gpu-runtime"),
+        (|it| fail(&mut it.probes[0], None), "error test"),
+        (|it| it.probes[0].ending = Ending::TimedOut, "error test"),
         (|it| fault(it, GpuFault::OutOfMemory), "error test gpu-out-of-memory"),
         (|it| gpu(it).driver_cuda = "11.8".into(), "built driver-too-old"),
         (|it| gpu(it).driver_cuda = "12.0".into(), "passed"),
