@@ -92,7 +92,7 @@ __attribute__((used)) static void start(long* stack) {
 }
 
 #if defined(__x86_64__)
-__asm__(".text\n.globl _start\n_start: xor %ebp, %ebp\n mov %rsp, %rdi\n call start\n");
+__asm__(".text\n.globl _start\n_start: xor %ebp, %ebp\n mov %rsp, %rdi\n and $-16, %rsp\n call start\n");
 #elif defined(__aarch64__)
 __asm__(".text\n.globl _start\n_start: mov x29, 0\n mov x0, sp\n bl start\n");
 #endif

@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// A change to the evidence of a cell that passes.
-type Change = fn(&mut Evidence);
+type Twist = fn(&mut Evidence);
 
 const KERNELS: [&str; 2] = ["_Z5twicePf", "_Z4idlev"];
 
@@ -81,7 +81,7 @@ fn verdict(outcome: &Outcome) -> String {
 }
 
 #[track_caller]
-fn check(expectations: impl Fn(&Evidence) -> Expectations, rows: &[(Change, &str)]) {
+fn check(expectations: impl Fn(&Evidence) -> Expectations, rows: &[(Twist, &str)]) {
     for (row, (change, expected)) in rows.iter().enumerate() {
         let mut evidence = passing();
         change(&mut evidence);
@@ -91,7 +91,7 @@ fn check(expectations: impl Fn(&Evidence) -> Expectations, rows: &[(Change, &str
 }
 
 #[track_caller]
-fn check_tested(rows: &[(Change, &str)]) {
+fn check_tested(rows: &[(Twist, &str)]) {
     check(|evidence| testing(evidence.tests.len()), rows);
 }
 
@@ -157,7 +157,7 @@ fn a_build_is_the_projects_fault_unless_the_machine_gave_out() {
     fn flawed(it: &mut Evidence) {
         it.flaw = Some(Flaw { cause: Cause::NO_GPU_CODE, reason: String::new(), line: None });
     }
-    let rows: &[(Change, &str)] = &[
+    let rows: &[(Twist, &str)] = &[
         (|_| {}, "built"),
         (|it| it.is_built = false, "not-run"),
         (|it| fail(&mut it.steps[0], None), "failed build"),
@@ -292,7 +292,7 @@ fn an_expected_failure_covers_only_a_failure_at_its_stage() {
             ..testing(1)
         }
     };
-    let rows: &[(Change, &str)] = &[
+    let rows: &[(Twist, &str)] = &[
         (|_| {}, "failed test"),
         (|it| fail(run(it), None), "expected-failure test"),
         (|it| fail(&mut it.steps[0], None), "expected-failure build"),
@@ -302,7 +302,7 @@ fn an_expected_failure_covers_only_a_failure_at_its_stage() {
     check(expecting(Goal::Test, false), rows);
     check(expecting(Goal::Build, false), &[(|_| {}, "failed build")]);
     check(expecting(Goal::BuildForTests, false), &[(|_| {}, "built")]);
-    let rows: &[(Change, &str)] =
+    let rows: &[(Twist, &str)] =
         &[(|_| {}, "built"), (|it| fail(&mut it.steps[0], None), "failed build")];
     check(expecting(Goal::Build, true), rows);
 }
@@ -313,7 +313,7 @@ fn a_build_that_is_not_tested_now_goes_by_its_earlier_tests() {
         let earlier = |&status| EarlierTest { model: "H100".into(), status, cause: None };
         it.earlier_tests = statuses.iter().map(earlier).collect();
     }
-    let rows: &[(Change, &str)] = &[
+    let rows: &[(Twist, &str)] = &[
         (|it| on(it, &[Status::Passed]), "passed"),
         (|it| on(it, &[Status::Passed, Status::Failed]), "failed test"),
     ];
