@@ -1012,12 +1012,16 @@ causes:
     advice: The build succeeded without compiling a kernel. Turn on the project's CUDA option, and check that `artifacts` names the right files.
 
   - id: arch-missing
-    when: an arch in `archs` is in no artifact
+    when: the files of a pattern in `artifacts` lack an arch in `archs`
     advice: Make the build take its archs from $CUDAARCHS or $TORCH_CUDA_ARCH_LIST instead of its own list.
 
   - id: artifact-missing
     when: an entry of `artifacts` matches no file
     advice: Check that the build makes or installs this file, and that the entry is relative to the project's folder.
+
+  - id: artifact-damaged
+    when: a file that `artifacts` names is cut off or damaged
+    advice: Look for a step that failed while writing it, or for two that write it at once. If it is meant to be so, list it in `external_libs`.
 
   - id: wrong-toolchain
     when: an artifact came from other compilers than the cell's

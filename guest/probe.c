@@ -59,6 +59,9 @@ static int run_a_kernel(void) {
     snprintf(ptx, sizeof ptx, KERNEL, is_recent ? "6.3" : "4.0", is_recent ? "sm_75" : major >= 5 ? "sm_50" : "sm_30");
     CALL(cuDevicePrimaryCtxRetain, (void**, int), (&context, device));
     CALL(cuCtxSetCurrent, (void*), (context));
+    size_t unused, total;
+    int (*memory)(size_t*, size_t*) = (int (*)(size_t*, size_t*))dlsym(driver, "cuMemGetInfo_v2");
+    if (memory && !memory(&unused, &total) && unused < total / 2) printf("[matrix] gpu_crowded=yes\n");
     CALL(cuModuleLoadData, (void**, const void*), (&module, ptx));
     CALL(cuModuleGetFunction, (void**, void*, const char*), (&kernel, module, "squares"));
     CALL(cuMemAlloc_v2, (uint64_t*, size_t), (&out, sizeof squares));

@@ -85,6 +85,8 @@ jobs:
           # The report gives the verdict, so this fails only if there are no results.
           matrix -f "$MATRIX_FILE" build --shard "$SHARD/$SHARDS" --locked --format json >"$results" ||
             [ -s "$results" ] || { rm "$results"; false; }
+      - name: Leave only public downloads in the cache, which pull requests can read
+        run: matrix -f "$MATRIX_FILE" clean --keep-public
       - uses: actions/upload-artifact@v7
         with:
           name: matrix-results-${{ matrix.shard }}

@@ -2,8 +2,8 @@
 
 use std::{
     fs::Permissions,
-    io::{ErrorKind, Write},
-    os::unix::fs::PermissionsExt,
+    io::{ErrorKind, Read, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Component, Path, PathBuf},
 };
 
@@ -83,11 +83,31 @@ pub(crate) fn create_parent(path: &Path) -> Result<()> {
 /// Copies a file with its permissions and its time, which `make` goes by.
 pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
     let metadata = fs_err::metadata(from)?;
-    reflink_copy::reflink_or_copy(from, to)
-        .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
+    let has_holes = metadata.blocks() * 512 + (1 << 20) < metadata.len();
+    let copied = match has_holes {
+        true => reflink_copy::reflink(from, to).or_else(|_| copy_around_holes(from, to)),
+        false => reflink_copy::reflink_or_copy(from, to).map(drop),
+    };
+    copied.with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))?;
     let target = fs_err::File::open(to)?;
     target.set_permissions(Permissions::from_mode(metadata.permissions().mode() & 0o777))?;
     Ok(target.set_modified(metadata.modified()?)?)
+}
+
+fn copy_around_holes(from: &Path, to: &Path) -> std::io::Result<()> {
+    use rustix::fs::{SeekFrom, seek};
+    let (source, mut target) = (std::fs::File::open(from)?, std::fs::File::create(to)?);
+    target.set_len(source.metadata()?.len())?;
+    let mut end = 0;
+    loop {
+        let start = match seek(&source, SeekFrom::Data(end)) {
+            Err(rustix::io::Errno::NXIO) => return Ok(()),
+            start => start?,
+        };
+        end = seek(&source, SeekFrom::Hole(start))?;
+        seek(&source, SeekFrom::Start(start)).and(seek(&target, SeekFrom::Start(start)))?;
+        std::io::copy(&mut (&source).take(end - start), &mut target)?;
+    }
 }
 
 /// Lays a tree over `to`, replacing what is in the way. Links are copied and never followed.

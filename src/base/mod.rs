@@ -10,6 +10,7 @@ pub(crate) mod mistake;
 pub(crate) mod process;
 pub(crate) mod progress;
 pub(crate) mod secret;
+pub(crate) mod secret_search;
 pub(crate) mod stored_path;
 pub(crate) mod templates;
 pub(crate) mod text;

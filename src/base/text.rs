@@ -40,7 +40,9 @@ pub(crate) fn patterns(
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
         for pattern in [pattern.as_ref(), &format!("{}/**", pattern.as_ref())] {
-            set.add(GlobBuilder::new(pattern).literal_separator(true).build()?);
+            set.add(
+                GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build()?,
+            );
         }
     }
     set.build()
@@ -56,4 +58,13 @@ pub(crate) fn digest(value: &impl serde::Serialize) -> String {
 /// Keys are compared without regard to case, and `-` is `_`.
 pub(crate) fn key_name(text: &str) -> String {
     text.trim().to_lowercase().replace(['-', ' '], "_")
+}
+
+/// `a, b and 3 more`.
+pub(crate) fn some_of(items: &[impl std::fmt::Display], most: usize) -> String {
+    let named = itertools::join(items.iter().take(most), ", ");
+    match items.len().saturating_sub(most) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
 }

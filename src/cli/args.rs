@@ -4,7 +4,10 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{engine::Choice, export::render::Target, parts::provider::Policy, plan::Selection};
+use crate::{
+    engine::Choice, export::render::Target, parts::provider::Policy, plan::Selection,
+    project::DEFAULT_FILE,
+};
 
 /// Builds and tests GPU code across a matrix of CUDA, cuDNN, GCC, Python and OS versions
 #[derive(Debug, Parser)]
@@ -39,8 +42,6 @@ pub struct Common {
     #[command(flatten)]
     pub policy: Policy,
 }
-
-pub(crate) const DEFAULT_FILE: &str = "matrix.yaml";
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Output {
@@ -97,6 +98,9 @@ pub enum Command {
         /// Remove only the least recently used, down to a size such as 20GB
         #[arg(long, value_name = "SIZE")]
         keep: Option<String>,
+        /// Keep only the locked archives that anyone can download, for a cache that others read
+        #[arg(long, conflicts_with = "keep")]
+        keep_public: bool,
     },
     /// Prints the JSON Schema of matrix.yaml, for editors
     Schema,
@@ -204,6 +208,9 @@ pub struct ReportArgs {
     /// Results files to join, such as those of shards
     #[arg(long, num_args = 1.., value_name = "FILE")]
     pub merge: Vec<PathBuf>,
+    /// Only the last run, and not the latest verdict of every cell
+    #[arg(long, conflicts_with = "merge")]
+    pub last: bool,
     /// Write to this file, in the format that its ending names
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,

@@ -146,8 +146,8 @@ pub(crate) async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
     let connect = Box::pin(Engine::connect_for_bundle(common.engine, &provider));
     let engine = cancel.run_until_cancelled(connect).await.context("interrupted")??;
     let folder = common.folder();
-    let runner = Runner::new(engine, provider, &folder, cancel).await?;
-    let history = History::new(&runner.state);
+    let runner = Runner::new(engine, provider, &common.path(), cancel).await?;
+    let history = History::new(&runner.records);
 
     let command = format!("matrix test --bundle {}", text::quoted(&path.to_string_lossy()));
     let untested = |cell: &Cell| {
@@ -178,5 +178,5 @@ pub(crate) async fn test(common: &Common, args: args::TestArgs) -> Result<u8> {
     following::keep(&mut results, &history);
     let baseline = reporting::baseline_of(&results, baseline, &history)?;
     reporting::print_after_run(&results, baseline.as_ref(), format, &folder)?;
-    Ok(comparison.exit_code(&results, baseline.as_ref()))
+    Ok(comparison.exit_code_of_run(&results, baseline.as_ref(), &history))
 }

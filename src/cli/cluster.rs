@@ -1,6 +1,6 @@
 //! `collect`, and what each Slurm task runs.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
@@ -21,24 +21,23 @@ use crate::{
     engine::Choice,
     history::History,
     model::results::{Results, Status},
-    parts::provider::Policy,
+    parts::{part::Part, provider::Policy},
     pipeline::{cell::Options, judge::Goal, session::Session},
     plan::Selection,
-    project::STATE_FOLDER,
 };
 
 pub(crate) async fn collect(common: &Common, comparison: &Comparison) -> Result<u8> {
     let format = reporting::format(common, None)?;
     let baseline = comparison.named_baseline()?;
     let folder = common.folder();
-    let state = folder.join(STATE_FOLDER);
+    let state = common.records();
     let (submission, history, cancel) =
         (Submission::uncollected(&state)?, History::new(&state), CancellationToken::new());
     cancel_on_signal(cancel.clone())?;
     let results = wait_for(submission, &history, &cancel).await?;
     let baseline = reporting::baseline_of(&results, baseline, &history)?;
     reporting::print_after_run(&results, baseline.as_ref(), format, &folder)?;
-    Ok(comparison.exit_code(&results, baseline.as_ref()))
+    Ok(comparison.exit_code_of_run(&results, baseline.as_ref(), &history))
 }
 
 /// If the results cannot be saved, the submission stays, for `collect` to try again.
@@ -72,7 +71,15 @@ pub(crate) async fn task(folder: &Path, step: Step, number: usize) -> Result<u8>
     let results = sweep::blank_results(&session, &cells, &options).await?;
     ensure!(
         results.source == submission.results.source && cells.len() == 1,
-        "the project has changed since the jobs were submitted"
+        "the project or its matrix file has changed since the jobs were submitted"
+    );
+    let spec = session.specify(&cells[0]).await?;
+    let is_as_submitted = |part: &Arc<Part>| {
+        submission.results.pins.get(&part.request.to_string()) == Some(&part.pin.summary())
+    };
+    ensure!(
+        spec.parts.iter().chain(&spec.test_parts).all(is_as_submitted),
+        "the lock has changed since the jobs were submitted"
     );
     let results = sweep::run(&session, &cells, results, &options, following::tell(None)).await?;
     results.save(&submission.results_path(step, number))?;

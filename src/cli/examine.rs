@@ -53,6 +53,7 @@ pub(crate) fn inspect(common: &Common, paths: &[PathBuf]) -> Result<u8> {
         .iter()
         .map(|report| Artifact {
             sha256: None,
+            lacks: Vec::new(),
             runs_on: inspect::predict(report),
             file: report.clone(),
         })

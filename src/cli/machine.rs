@@ -98,10 +98,14 @@ pub(crate) async fn doctor(common: &Common) -> Result<u8> {
     Ok(if can_build { 0 } else { exit::INCOMPLETE })
 }
 
-pub(crate) async fn clean(common: &Common, keep: Option<&str>) -> Result<u8> {
+pub(crate) async fn clean(common: &Common, keep: Option<&str>, keeps_public: bool) -> Result<u8> {
     common.wants_json()?;
-    let provider = Arc::new(Provider::new(None, common.policy)?);
-    let cleaned = provider.store.shrink_to(keep.map_or(Ok(0), clean::parse_size)?)?;
+    let lock = keeps_public.then(|| common.file.with_extension("lock"));
+    let provider = Arc::new(Provider::new(lock, common.policy)?);
+    let cleaned = match keeps_public {
+        true => provider.store.keep_only(&provider.public_archives())?,
+        false => provider.store.shrink_to(keep.map_or(Ok(0), clean::parse_size)?)?,
+    };
     engine::forget(&provider, &cleaned.removed).await?;
     let Cleaned { freed, left, removed, in_use } = &cleaned;
     let said = json!({"freed": freed, "left": left, "removed": removed, "in_use": in_use});

@@ -26,7 +26,9 @@ use crate::{
         secret, text, verbose,
     },
     config::{self, Matrix},
+    history::History,
     plan::Cell,
+    project,
     toolchain::recorder,
 };
 
@@ -45,12 +47,11 @@ pub fn main() -> ! {
         .enable_all()
         .build()
         .expect("threads can be started");
+    let is_run = matches!(cli.command, Command::Build(_) | Command::Test(_) | Command::Collect(_));
+    let history = History::new(&cli.common.records());
     let code = runtime.block_on(run(cli)).unwrap_or_else(|error| {
-        if error
-            .downcast_ref::<std::io::Error>()
-            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-        {
-            return 0;
+        if is_run && exit::is_disk_full(&error) {
+            history.forget_the_last_run();
         }
         let message = format!("error: {error:#}\n");
         std::io::stderr().write_all(&secret::redact(message.as_bytes())).ok();
@@ -77,7 +78,9 @@ async fn run(Cli { command, common }: Cli) -> Result<u8> {
         Command::Explain { log } => examine::explain(&common, &log),
         Command::Inspect { files } => examine::inspect(&common, &files),
         Command::Doctor => machine::doctor(&common).await,
-        Command::Clean { keep } => machine::clean(&common, keep.as_deref()).await,
+        Command::Clean { keep, keep_public } => {
+            machine::clean(&common, keep.as_deref(), keep_public).await
+        }
         Command::Schema => print(format!("{:#}\n", config::json_schema())).map(|()| 0),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -88,7 +91,10 @@ async fn run(Cli { command, common }: Cli) -> Result<u8> {
 }
 
 fn print(text: impl AsRef<[u8]>) -> Result<()> {
-    let mut out = std::io::stdout().lock();
+    print_to(std::io::stdout().lock(), text)
+}
+
+fn print_to(mut out: impl Write, text: impl AsRef<[u8]>) -> Result<()> {
     match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
         // The reader has seen enough. The exit code must still be the command's.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -107,10 +113,19 @@ impl Common {
         crate::base::files::real_path(file.parent().unwrap_or(&file))
     }
 
+    /// The matrix file in that folder.
+    fn path(&self) -> std::path::PathBuf {
+        self.folder().join(self.file.file_name().unwrap_or(project::DEFAULT_FILE.as_ref()))
+    }
+
+    fn records(&self) -> std::path::PathBuf {
+        project::records_folder(&self.path())
+    }
+
     /// How a command that reproduces a cell starts.
     fn invocation(&self) -> String {
         match self.file.to_string_lossy() {
-            file if file == args::DEFAULT_FILE => "matrix".to_owned(),
+            file if file == project::DEFAULT_FILE => "matrix".to_owned(),
             file => format!("matrix -f {}", text::quoted(&file)),
         }
     }

@@ -50,7 +50,7 @@ pub(crate) async fn publish(common: &Common, args: PublishArgs) -> Result<u8> {
     let mut runs: Vec<_> = args.results.iter().map(|path| Results::load(path)).try_collect()?;
     let (outputs, notice) = (folder.outputs(&whole), folder.notice());
     let mut builds = Builds::run(common, &args.shipping, matrix, &whole, outputs).await?;
-    runs.extend(History::new(&builds.session.runner.state).all()?);
+    runs.extend(History::new(&builds.session.runner.records).all()?);
     runs.sort_by_key(|run| run.started);
 
     let (mut images, mut outcomes) = (Vec::new(), Vec::new());

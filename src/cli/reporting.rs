@@ -1,19 +1,23 @@
 //! `report`, and the report at the end of a run.
 
-use std::{io::Write, path::Path};
+use std::{collections::HashSet, io::Write, path::Path};
 
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::{
     args::{self, Common, Comparison, FailOn, Output},
-    print,
+    print, print_to,
 };
 use crate::{
-    base::{exit::bad_input, files},
+    base::{
+        exit::{self, bad_input},
+        files,
+    },
     history::History,
     model::results::Results,
     pipeline::deliver::Deliveries,
+    plan::Selection,
     project::STATE_FOLDER,
     report,
 };
@@ -72,12 +76,20 @@ pub(crate) fn print_after_run(
 pub(crate) fn report(common: &Common, args: &args::ReportArgs) -> Result<u8> {
     let format = format(common, args.output.as_deref())?;
     let folder = common.folder();
-    let history = History::new(&folder.join(STATE_FOLDER));
+    let history = History::new(&common.records());
     let mut baseline = args.comparison.named_baseline()?;
     let results = if args.merge.is_empty() {
-        let results = history.latest()?.ok_or_else(|| {
+        // A cell that the file no longer has cannot be mended. A bundle's have no file.
+        let planned = std::cell::LazyCell::new(|| {
+            let cells = Selection::default().cells(&common.matrix().ok()?).ok()?;
+            Some(cells.into_iter().map(|cell| cell.id).collect::<HashSet<_>>())
+        });
+        let is_current = |id: &str| planned.as_ref().is_none_or(|ids| ids.contains(id));
+        let results = if args.last { history.latest() } else { history.standing(is_current) };
+        let mut results = results?.ok_or_else(|| {
             bad_input!("there are no results yet. Run `matrix build` or `matrix test` first")
         })?;
+        report::sort_cells(&mut results.cells);
         baseline = baseline_of(&results, baseline, &history)?;
         results
     } else {
@@ -92,7 +104,7 @@ pub(crate) fn report(common: &Common, args: &args::ReportArgs) -> Result<u8> {
     match &args.output {
         // Renaming over a pipe or a device would replace it.
         Some(path) if path.exists() && !path.is_file() || path.is_symlink() => {
-            fs_err::write(path, text)?
+            print_to(fs_err::File::create(path)?, text)?
         }
         Some(path) => {
             files::write_whole(path, text)?;
@@ -108,6 +120,19 @@ pub(crate) fn report(common: &Common, args: &args::ReportArgs) -> Result<u8> {
 impl Comparison {
     pub fn named_baseline(&self) -> Result<Option<Results>> {
         self.baseline.as_deref().map(Results::load).transpose()
+    }
+
+    /// A run whose results could not be saved is incomplete.
+    pub fn exit_code_of_run(
+        &self,
+        results: &Results,
+        baseline: Option<&Results>,
+        history: &History,
+    ) -> u8 {
+        match self.exit_code(results, baseline) {
+            0 if history.has_lost_a_run() => exit::INCOMPLETE,
+            code => code,
+        }
     }
 
     pub fn exit_code(&self, results: &Results, baseline: Option<&Results>) -> u8 {

@@ -104,16 +104,17 @@ async fn run(common: &Common, args: args::Run, options: Options) -> Result<u8> {
     let mut whole = args.selection.whole(&matrix)?;
     check_runnable(&whole, args.try_unsupported)?;
     check_names(whole.iter().flat_map(|cell| cell.settings().tests()), &options.only_tests)?;
-    let history = History::new(&matrix.folder.join(crate::project::STATE_FOLDER));
+    let history = History::new(&common.records());
     if args.failed {
         let last = history
-            .latest()?
+            .standing(|_| true)?
             .ok_or_else(|| bad_input!("there is no earlier run for --failed to go by"))?;
         let failed: HashSet<_> = last
             .cells
             .iter()
             .filter(|cell| matches!(cell.status, Status::Failed | Status::Error))
             .map(|cell| &cell.id)
+            .chain(&last.unanswered)
             .collect();
         whole.retain(|cell| failed.contains(&cell.id));
         if whole.is_empty() {
@@ -161,9 +162,11 @@ async fn run(common: &Common, args: args::Run, options: Options) -> Result<u8> {
     if let Some(limit) = limit {
         // This run's own parts can go too, once it lets go of them.
         drop(session);
-        crate::parts::store::Store::open()?.shrink_to(limit)?;
+        if let Err(error) = crate::parts::store::Store::open()?.shrink_to(limit) {
+            progress::say(format!("warning: cannot shrink the store: {error:#}"));
+        }
     }
-    Ok(args.comparison.exit_code(&results, baseline.as_ref()))
+    Ok(args.comparison.exit_code_of_run(&results, baseline.as_ref(), &history))
 }
 
 pub(crate) async fn shell(common: &Common, args: args::Shell) -> Result<u8> {

@@ -72,7 +72,7 @@ impl Builds {
         Deliveries::remember(&session.runner.state, outputs)?;
         cancel_on_signal(session.runner.cancel.clone())?;
         let (cells, results) = begin(&session, &args.selection, whole, &options).await?;
-        let history = History::new(&session.runner.state);
+        let history = History::new(&session.runner.records);
         let tell = following::tell(Some(&history));
         let mut results = Box::pin(sweep::run(&session, &cells, results, &options, tell)).await?;
         following::keep(&mut results, &history);

@@ -1,5 +1,6 @@
 //! Reads matrix.yaml, and reports all of its mistakes at once.
 
+mod commands;
 pub(crate) mod condition;
 mod file;
 mod problems;
@@ -34,6 +35,7 @@ use crate::{
     base::{
         exit::bad_input,
         mistake::{Mistake, choices},
+        secret, text,
     },
     model::axis::{Axis, Value, unknown_os},
 };
@@ -121,6 +123,29 @@ impl Matrix {
             Some(matrix) if problems.is_empty() => Ok(matrix),
             _ => Err(bad_input!("{}", problems.render(&path.to_string_lossy(), source))),
         }
+    }
+
+    /// A digest for each setting, with its overrides. They are the same on any machine.
+    pub fn setting_digests(&self) -> BTreeMap<String, String> {
+        let conditions =
+            self.overrides.iter().map(|(when, settings)| (format!("{when:?}"), settings));
+        let mut values: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (when, settings) in [(String::new(), &self.settings)].into_iter().chain(conditions) {
+            let place = |path: &PathBuf| path.strip_prefix(&self.folder).unwrap_or(path).to_owned();
+            let portable = Settings {
+                project: settings.project.as_ref().map(place),
+                mounts: settings.mounts.keys().map(|it| (it.clone(), PathBuf::new())).collect(),
+                ..settings.clone()
+            };
+            for (name, value) in serde_json::json!(portable).as_object().into_iter().flatten() {
+                let value = secret::without_logins(&value.to_string());
+                if !["null", "[]", "{}"].contains(&value.as_str()) {
+                    let name = name.replace("expect_failure_in_test", "expect_failure_at");
+                    values.entry(name).or_default().push((when.clone(), value));
+                }
+            }
+        }
+        values.into_iter().map(|(name, all)| (name, text::digest(&all)[..12].to_owned())).collect()
     }
 
     fn read(file: &MatrixFile, path: PathBuf, folder: PathBuf, problems: &mut Problems) -> Self {

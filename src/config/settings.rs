@@ -13,6 +13,7 @@ use regex::{Captures, Regex};
 use serde::Serialize;
 
 use super::{
+    commands::script,
     file::WrittenSettings,
     problems::Problems,
     shapes::{List, Text},
@@ -203,12 +204,6 @@ impl Settings {
     }
 }
 
-/// A list of commands as one script. Nothing, if it is blank.
-pub(super) fn script(commands: &[Text]) -> Option<String> {
-    let script = commands.iter().map(|line| line.text.trim_end()).join("\n");
-    Some(script).filter(|script| !script.trim().is_empty())
-}
-
 pub(super) struct Reader<'a> {
     axes: &'a [Axis],
     pub problems: &'a mut Problems,
@@ -332,6 +327,17 @@ fn image(typed: &str) -> Result<String, Mistake> {
 
 fn mount(folder: &Path, typed: &str) -> Result<(PathBuf, PathBuf), Mistake> {
     let bare = typed.trim_end_matches(":ro");
+    let is_option = |word: &str| {
+        ["rw", "ro", "z", "cached", "delegated"].contains(&word.to_lowercase().as_str())
+    };
+    if let Some((path, options)) = bare.rsplit_once(':')
+        && options.split(',').all(is_option)
+    {
+        return Err(mistake(
+            format!("a mount is always read-only, and takes no `:{options}`"),
+            format!("write `{path}`. To get files out of a cell, use `artifacts` and --out"),
+        ));
+    }
     let (source, target) = match bare.rsplit_once(":/") {
         Some((source, target)) => (local_path(folder, source), Path::new("/").join(target)),
         None if bare.starts_with(['/', '~']) => {

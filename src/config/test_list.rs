@@ -5,8 +5,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
+    commands::script,
     file::{WrittenTest, WrittenTests},
-    settings::{Reader, pattern, script, timeout},
+    settings::{Reader, pattern, timeout},
     shapes::{CommandsOr, Text},
 };
 use crate::{

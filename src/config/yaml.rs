@@ -51,11 +51,20 @@ pub(crate) fn parse(source: &str, problems: &mut Problems) -> Option<YamlNode> {
                  `>`, `{` or `[`"
                     .to_owned()
             };
-            let at = error.location().map(span).unwrap_or_default();
+            let at = error.location().map(|at| span_in(source, at)).unwrap_or_default();
             problems.add(at, format!("this is not valid YAML: {message}"), help);
             None
         }
     }
+}
+
+/// A syntax error has only a line and a column.
+fn span_in(source: &str, location: Location) -> Span {
+    let lines_before = (location.line() as usize).saturating_sub(1);
+    let line: usize = source.split_inclusive('\n').take(lines_before).map(str::len).sum();
+    let columns_before = (location.column() as usize).saturating_sub(1);
+    let column: usize = source[line..].chars().take(columns_before).map(char::len_utf8).sum();
+    Span(line + column, line + column + location.span().byte_len().unwrap_or(1) as usize)
 }
 
 fn span(location: Location) -> Span {

@@ -9,6 +9,7 @@ use crate::{
     model::results::{self, Results},
     pipeline::{
         cell::{Options, Pipeline, planned},
+        deliver,
         jobs::Jobs,
         judge::Goal,
         session::Session,
@@ -45,6 +46,9 @@ pub(crate) async fn run(
 ) -> Result<Results> {
     let (waiting, runner) = (super::waiting(&results), &session.runner);
     waiting.iter().try_for_each(|place| session.check(&cells[*place]))?;
+    if let Some(out) = &options.out {
+        deliver::withdraw(&runner.state, cells.iter().map(|cell| out.join(&cell.id)))?;
+    }
     let jobs = Jobs::new(&runner.provider.store, options.jobs, waiting.len());
     let pipeline = Pipeline { session, options, jobs: &jobs };
     let ended = futures::stream::iter(waiting).map(async |place| {

@@ -3,7 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     process::Stdio,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
@@ -14,6 +14,7 @@ use crate::{base::verbose, model::mount::Mount, parts::store::Ready};
 
 /// A run that prints more than this is stopped.
 pub(crate) const MOST_OUTPUT: u64 = 1 << 30;
+const CLOCK_STEP: Duration = Duration::from_millis(250);
 
 /// The file system that the mounts go on.
 #[derive(Clone, Debug)]
@@ -74,7 +75,16 @@ impl Watch<'_> {
         &mut self,
         mut next: impl AsyncFnMut() -> Result<Option<B>>,
     ) -> Result<Option<Ending>> {
-        let deadline = tokio::time::sleep(self.time_limit);
+        // In small steps, so that the time for which `matrix` was suspended does not count.
+        let limit = self.time_limit;
+        let deadline = async {
+            let mut spent = Duration::ZERO;
+            while spent < limit {
+                let (started, step) = (Instant::now(), CLOCK_STEP.min(limit - spent));
+                tokio::time::sleep(step).await;
+                spent += started.elapsed().min(step * 2);
+            }
+        };
         tokio::pin!(deadline);
         let mut printed = 0;
         while printed <= MOST_OUTPUT {

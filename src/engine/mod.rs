@@ -211,6 +211,11 @@ impl Engine {
         }
     }
 
+    /// Fetches whatever the store has lost of the part. Gives whether it had lost anything.
+    pub(crate) async fn mend(&self, part: &Arc<Part>) -> Result<bool> {
+        self.provider.mend(part, async |root| self.install_os(part, root).await).await
+    }
+
     /// Makes `parts` ready to run, the first as the root. They come back in their order.
     pub(crate) async fn provision(
         &self,

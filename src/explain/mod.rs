@@ -3,6 +3,7 @@
 mod catalogue;
 mod cmake;
 mod keywords;
+pub(crate) mod last_words;
 mod pattern;
 mod scan;
 mod verdict;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     base::text::digest,
     model::{
-        results::{CellResult, Gpu, Results, Revision, Stage, Status, VERSION, was_tested},
+        results::{CellResult, Gpu, Results, Revision, Stage, Status, VERSION, fails, was_tested},
         tests::{CaseStatus, TestResult},
     },
 };
@@ -40,8 +40,64 @@ struct Verdict {
     /// By test.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     failed_cases: BTreeMap<String, Vec<String>>,
+    #[serde(default)]
+    build_key: Option<String>,
+    /// Of the bytes that were built, and the tests.
+    #[serde(default)]
+    subject: String,
+    /// Nothing, if no test ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    test_names: Option<TestNames>,
     /// Keys of [`Ledger::pins`].
     parts: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TestNames {
+    failed: Vec<String>,
+    /// Those that were left out or gave no answer.
+    open: Vec<String>,
+}
+
+fn test_names(cell: &CellResult) -> Option<TestNames> {
+    let named = |is_meant: fn(Status) -> bool| {
+        cell.tests.iter().filter(move |test| is_meant(test.status)).map(|test| test.name.clone())
+    };
+    let open = named(|status| !matches!(status, Status::Passed | Status::Failed));
+    (!cell.tests.is_empty()).then(|| TestNames {
+        failed: named(|status| status == Status::Failed).collect(),
+        open: open.chain(cell.tests_left_out.clone()).collect(),
+    })
+}
+
+/// Whether the verdict at `place` is a failure of tests that have not since run on the newest build.
+fn is_unresolved(verdicts: &[Verdict], place: usize) -> bool {
+    let (later, verdict) = (&verdicts[..place], &verdicts[place]);
+    let same_build = later.iter().filter(|it| it.build_key == verdict.build_key);
+    let reruns = same_build.filter_map(|it| it.test_names.as_ref());
+    let was_rerun = |name| reruns.clone().any(|run| !run.open.contains(name));
+    let failed = verdict.test_names.as_ref().map_or(&[][..], |names| &names.failed);
+    // Tests can also fail together, with none to blame.
+    let is_resolved = reruns.clone().any(|run| run.open.is_empty())
+        || !failed.is_empty() && failed.iter().all(was_rerun);
+    let is_of_newest = verdict.build_key.is_some() && verdict.build_key == verdicts[0].build_key;
+    verdict.was_tested() && fails(verdict.status) && is_of_newest && !is_resolved
+}
+
+/// A run that did not test a build takes nothing back that its tests showed.
+fn standing(verdicts: &[Verdict]) -> &Verdict {
+    let newest = &verdicts[0];
+    let failure = (0..verdicts.len()).find(|place| is_unresolved(verdicts, *place));
+    let is_same =
+        |it: &&Verdict| (&it.build_key, &it.subject) == (&newest.build_key, &newest.subject);
+    let tested = verdicts.iter().filter(is_same).find(|it| it.test_names.is_some());
+    match newest.status {
+        Status::Built | Status::Passed => failure
+            .map(|place| &verdicts[place])
+            .or(tested.filter(|it| it.status == Status::Passed)),
+        _ => None,
+    }
+    .unwrap_or(newest)
 }
 
 fn failed_cases(cell: &CellResult) -> BTreeMap<String, Vec<String>> {
@@ -95,17 +151,35 @@ impl Ledger {
                 engine: cell.engine.clone(),
                 gpu: cell.gpu.clone(),
                 failed_cases: failed_cases(cell),
+                build_key: cell.build_key.clone(),
+                subject: digest(&(&cell.content, &cell.test_key)),
+                test_names: test_names(cell),
                 parts: cell.parts.iter().filter_map(|part| digests.get(part).cloned()).collect(),
             });
             verdicts.sort_by_key(|verdict| Reverse(verdict.started));
-            let mut counts = [0, 0];
+            // Whatever came since an open failure may have resolved some of its tests.
+            let open = (0..verdicts.len()).rfind(|place| is_unresolved(verdicts, *place));
+            let (mut counts, mut places) = ([0, 0], 0..);
             verdicts.retain(|verdict| {
                 let count = &mut counts[usize::from(verdict.was_tested())];
                 *count += 1;
-                *count <= VERDICTS_KEPT
+                places.next() <= open && verdict.was_tested() || *count <= VERDICTS_KEPT
             });
         }
         self.drop_unused();
+    }
+
+    /// For each cell, when the run began whose verdict stands. They are in the order of their ids.
+    pub(crate) fn standing(&self) -> impl Iterator<Item = (Timestamp, &str)> {
+        self.cells.iter().map(|(id, verdicts)| (standing(verdicts).started, id.as_str()))
+    }
+
+    /// Those with a verdict that stands, or with a failure of tests that `publish` must know of.
+    pub(crate) fn runs_needed(&self) -> impl Iterator<Item = Timestamp> {
+        let failures =
+            self.cells.values().flatten().filter(|it| it.was_tested() && fails(it.status));
+        let all = self.standing().map(|(started, _)| started).chain(failures.map(|it| it.started));
+        all.collect::<HashSet<_>>().into_iter()
     }
 
     fn drop_unused(&mut self) {
@@ -120,7 +194,7 @@ impl Ledger {
     pub(crate) fn baseline_for(self, results: &Results) -> Option<Results> {
         let (&started, source) = self.sources.range(..results.started).next_back()?;
         let earlier = |cell: &CellResult| {
-            let verdict = self.verdict_before(cell, results.started)?;
+            let verdict = self.verdict_before(cell, cell.started.unwrap_or(results.started))?;
             Some(CellResult {
                 id: cell.id.clone(),
                 axes: cell.axes.clone(),

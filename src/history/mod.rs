@@ -1,13 +1,17 @@
 //! The runs kept in `.matrix/`.
 
 mod ledger;
+mod standing;
 
 use std::{
+    collections::HashSet,
     io::ErrorKind,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
 
 use self::ledger::Ledger;
 use crate::{
@@ -17,21 +21,37 @@ use crate::{
 
 pub struct History {
     folder: PathBuf,
+    /// What was last given to [`Self::record`] could not be saved.
+    has_lost_a_run: AtomicBool,
 }
 
 impl History {
-    /// How many runs are kept.
+    /// How many runs are kept, beside those that hold a verdict which is still needed.
     pub const LIMIT: usize = 30;
 
     pub fn new(dot_matrix: &Path) -> Self {
-        Self { folder: dot_matrix.to_owned() }
+        Self { folder: dot_matrix.to_owned(), has_lost_a_run: false.into() }
     }
 
     /// Keeps a run, in place of what was recorded with the same `started`.
     pub fn record(&self, results: &Results) -> Result<()> {
+        let saved = self.save(results);
+        self.has_lost_a_run.store(saved.is_err(), Ordering::Relaxed);
+        saved.inspect_err(|_| self.forget_the_last_run())
+    }
+
+    /// It must not pass for a later one that was lost. Removing works on a full disk too.
+    pub fn forget_the_last_run(&self) {
+        files::remove(&self.latest_path()).ok();
+    }
+
+    pub fn has_lost_a_run(&self) -> bool {
+        self.has_lost_a_run.load(Ordering::Relaxed)
+    }
+
+    fn save(&self, results: &Results) -> Result<()> {
         let bytes = serde_json::to_vec_pretty(results)?;
-        let name = results.started.strftime("%Y%m%dT%H%M%S.%9fZ.json").to_string();
-        let path = self.folder.join("runs").join(name);
+        let path = self.run_path(results.started);
 
         let _lock = FileLock::wait(&self.folder.join("history.lock"))?;
         let mut ledger = self.ledger()?;
@@ -40,12 +60,19 @@ impl History {
         files::write_whole(&self.latest_path(), &bytes)?;
         files::write_whole(&self.ledger_path(), serde_json::to_vec(&ledger)?)?;
         let others = self.runs()?.into_iter().filter(|run| *run != path);
-        others.rev().skip(Self::LIMIT - 1).try_for_each(|run| files::remove(&run))
+        let needed: HashSet<_> = ledger.runs_needed().map(|it| self.run_path(it)).collect();
+        let old = others.rev().skip(Self::LIMIT - 1);
+        old.filter(|run| !needed.contains(run)).try_for_each(|run| files::remove(&run))
     }
 
     /// The run that was recorded last.
     pub fn latest(&self) -> Result<Option<Results>> {
         let path = self.latest_path();
+        ensure!(
+            path.exists() || self.runs()?.is_empty(),
+            "{} is missing, so the last run could not be saved. Run it again",
+            path.display()
+        );
         path.exists().then(|| Results::load(&path)).transpose()
     }
 
@@ -61,6 +88,10 @@ impl History {
 
     fn latest_path(&self) -> PathBuf {
         self.folder.join("results.json")
+    }
+
+    fn run_path(&self, started: Timestamp) -> PathBuf {
+        self.folder.join("runs").join(started.strftime("%Y%m%dT%H%M%S.%9fZ.json").to_string())
     }
 
     fn ledger_path(&self) -> PathBuf {

@@ -60,8 +60,12 @@ fn contents(report: &FileReport) -> Vec<Field> {
         versions.iter().map(|v| format!("{name}{v}")).collect()
     };
     let compilers = [named("nvcc ", &report.nvcc), named("GCC ", &report.gcc)];
-    let versions =
-        [named("GLIBC_", report.glibc.as_slice()), named("GLIBCXX_", report.glibcxx.as_slice())];
+    let other = super::newest_gcc_runtime_need(report).map(|(_, name)| name);
+    let versions = [
+        named("GLIBC_", report.glibc.as_slice()),
+        named("GLIBCXX_", report.glibcxx.as_slice()),
+        other.into_iter().filter(|name| !name.starts_with("GLIBCXX_")).collect(),
+    ];
     let abi = report.cxx_abi.map(|abi| match abi {
         CxxAbi::Cxx11 => "C++11".into(),
         CxxAbi::PreCxx11 => "before C++11".into(),

@@ -8,8 +8,11 @@ use object::{
     read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, SectionTable},
 };
 
-use super::{embedded, fatbin, findings::Findings};
-use crate::model::file_report::{CxxAbi, FileReport, Kind, keep_newest};
+use super::{embedded, fatbin, findings::Findings, gcc_lto};
+use crate::model::{
+    facts::RELEASES,
+    file_report::{CxxAbi, FileReport, Kind, keep_newest},
+};
 
 const DAMAGED: &str = "the ELF file is cut off or damaged";
 
@@ -93,6 +96,7 @@ impl<Elf: FileHeader<Endian = Endianness>> HostFile<'_, Elf> {
                 b"__nv_relfatbin" if linked.is_some() => {}
                 b".nv_fatbin" | b"__nv_relfatbin" => fatbin::read_all(data, found)?,
                 b".eh_frame" | b".eh_frame_hdr" | b".gcc_except_table" => {}
+                name if name.starts_with(gcc_lto::SECTION) => gcc_lto::read(data, found)?,
                 _ if is_data => embedded::read(data, found)?,
                 _ => {}
             }
@@ -158,6 +162,10 @@ impl<Elf: FileHeader<Endian = Endianness>> HostFile<'_, Elf> {
                     Some(("GLIBC", "ABI_DT_RELR")) => (&mut report.glibc, "2.36"),
                     Some(("GLIBC", version)) => (&mut report.glibc, version),
                     Some(("GLIBCXX", version)) => (&mut report.glibcxx, version),
+                    Some((family, _)) if RELEASES.symbol_versions.contains_key(family) => {
+                        report.gcc_symbol_versions.push(name);
+                        continue;
+                    }
                     _ => continue,
                 };
                 if version.split('.').all(|n| n.parse::<u32>().is_ok()) {

@@ -28,7 +28,8 @@ pub fn predict(report: &FileReport) -> RunsOn {
         ..RunsOn::default()
     };
 
-    let (glibc, glibcxx) = (newest(&report.glibc), newest(&report.glibcxx));
+    let glibc = newest(&report.glibc);
+    let glibcxx = newest_gcc_runtime_need(report).map(|(version, _)| version);
     for system in SYSTEMS.iter().filter(|_| report.is_linked()) {
         if glibc.as_ref() > Some(&system.glibc) {
             continue;
@@ -41,6 +42,20 @@ pub fn predict(report: &FileReport) -> RunsOn {
         }
     }
     runs_on
+}
+
+/// The symbol version that asks for the newest of GCC's libraries, after its `GLIBCXX_` equivalent.
+pub(crate) fn newest_gcc_runtime_need(report: &FileReport) -> Option<(Version, String)> {
+    let equivalent = |name: &String| {
+        let (family, version) = name.split_once('_')?;
+        let version: Version = version.parse().ok()?;
+        let known = RELEASES.symbol_versions.get(family)?.iter().find(|(it, _)| *it >= version);
+        // One that the data does not know is newer than any OS's.
+        Some((known.map_or("4".parse().ok()?, |(_, glibcxx)| glibcxx.clone()), name.clone()))
+    };
+    let own =
+        newest(&report.glibcxx).map(|version| (version.clone(), format!("GLIBCXX_{version}")));
+    report.gcc_symbol_versions.iter().filter_map(equivalent).chain(own).max()
 }
 
 /// How a GPU of `compute_capability` (86 for 8.6) would run the kernels, given the right driver.

@@ -21,6 +21,7 @@ macro_rules! causes {
 
 causes! {
     ARCH_MISSING = "arch-missing",
+    ARTIFACT_DAMAGED = "artifact-damaged",
     ARTIFACT_MISSING = "artifact-missing",
     BUILD_OUT_OF_MEMORY = "build-out-of-memory",
     CONTAINER_GPU_RUNTIME = "container-gpu-runtime",

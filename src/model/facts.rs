@@ -27,6 +27,8 @@ pub(crate) struct Releases {
     pub gpus: Vec<GpuModel>,
     pub cudnn: Vec<Cudnn>,
     pub gcc: Vec<Version>,
+    /// By family: each version with the `GLIBCXX_` version of the GCC that brought it.
+    pub symbol_versions: std::collections::HashMap<String, Vec<(Version, Version)>>,
     pub python: Vec<Version>,
     pub rust: Series,
     pub cudarc: Vec<Version>,

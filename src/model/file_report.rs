@@ -57,6 +57,9 @@ pub struct FileReport {
     pub glibc: Option<String>,
     /// The newest `GLIBCXX_` symbol version needed.
     pub glibcxx: Option<String>,
+    /// The other symbol versions needed of GCC's libraries, such as `CXXABI_1.3.15`, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gcc_symbol_versions: Vec<String>,
     pub cxx_abi: Option<CxxAbi>,
     /// The versions in `gcc_marks`, oldest first.
     pub gcc: Vec<String>,
@@ -69,6 +72,13 @@ pub struct FileReport {
     /// It holds code for the CPU that the `Sieve` of the inspection accepts.
     #[serde(skip)]
     pub has_own_code: bool,
+}
+
+impl Kind {
+    /// GPU code with no program around it.
+    pub fn is_bare(self) -> bool {
+        matches!(self, Self::Ptx | Self::Cubin | Self::Fatbin)
+    }
 }
 
 impl FileReport {
@@ -89,6 +99,7 @@ impl FileReport {
         self.run_paths.extend_from_slice(&part.run_paths);
         self.gcc_marks.extend_from_slice(&part.gcc_marks);
         self.nvcc.extend_from_slice(&part.nvcc);
+        self.gcc_symbol_versions.extend_from_slice(&part.gcc_symbol_versions);
         keep_newest(&mut self.glibc, part.glibc.as_deref());
         keep_newest(&mut self.glibcxx, part.glibcxx.as_deref());
         if let Some(abi) = part.cxx_abi {
@@ -119,6 +130,7 @@ impl FileReport {
             &mut self.lto,
             &mut self.gcc,
             &mut self.nvcc,
+            &mut self.gcc_symbol_versions,
         ] {
             list.sort_by_cached_key(|text| (numbers(text), text.clone()));
             list.dedup();

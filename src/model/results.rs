@@ -1,6 +1,10 @@
 //! The results file, from which every report is drawn.
 
-use std::{collections::BTreeMap, fmt, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    path::Path,
+};
 
 use anyhow::Result;
 use exit::bad_input;
@@ -29,6 +33,9 @@ pub struct Results {
     pub seconds: f64,
     pub source: Revision,
     pub cells: Vec<CellResult>,
+    /// The cells to which the last run gave no verdict, where an earlier one stands in its place.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unanswered: Vec<String>,
     /// `2/4`, where this is one shard.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<String>,
@@ -51,6 +58,23 @@ pub struct Revision {
     pub description: Option<String>,
     /// Of the project's files. The same files give the same digest on any machine.
     pub digest: String,
+    /// A digest for each setting that matrix.yaml has. Format 1 has none.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, String>,
+}
+
+impl Revision {
+    pub fn changed_settings<'a>(&'a self, other: &'a Self) -> Vec<&'a str> {
+        let are_known = !self.settings.is_empty() && !other.settings.is_empty();
+        let names: BTreeSet<_> = self.settings.keys().chain(other.settings.keys()).collect();
+        let differs = |name: &&String| self.settings.get(*name) != other.settings.get(*name);
+        names.into_iter().filter(|name| are_known && differs(name)).map(String::as_str).collect()
+    }
+
+    pub fn differs_from(&self, other: &Self) -> bool {
+        (&self.commit, &self.digest) != (&other.commit, &other.digest)
+            || !self.changed_settings(other).is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,6 +117,12 @@ pub struct CellResult {
     pub toolchain: IndexMap<String, String>,
     pub gpu: Option<Gpu>,
     pub tests: Vec<TestResult>,
+    /// The names of those that `--test` did not pick.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tests_left_out: Vec<String>,
+    /// The axes that no stage read, linked, loaded or ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unused: Vec<String>,
     /// For all the tests together.
     pub kernels: Option<Coverage>,
     pub times: Vec<StageTime>,
@@ -107,8 +137,11 @@ pub struct CellResult {
     pub log_cut: u64,
     /// The command that runs this cell again.
     pub reproduce: Option<String>,
-    /// What this cell was built from, in a baseline that is put together from several runs.
-    #[serde(skip)]
+    /// When the run began that this verdict is from, if that is not the run of the results.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started: Option<Timestamp>,
+    /// What it was built from, if that is not the source of the results.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Revision>,
     /// The cell asks for what does not exist.
     #[serde(skip)]
@@ -176,6 +209,9 @@ pub struct Artifact {
     /// Of the file, or of the wheel that holds it. Format 1 has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
+    /// The archs in `archs` that it has no kernel for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<String>,
     /// A prediction.
     pub runs_on: RunsOn,
 }
@@ -204,8 +240,13 @@ impl Results {
     }
 
     pub fn is_incomplete(&self) -> bool {
-        let untested = if self.needs_tests { self.count(Status::Built) } else { 0 };
-        self.count(Status::Error) + self.count(Status::NotRun) + untested > 0
+        let is_untested =
+            |cell: &CellResult| cell.status == Status::Built && cell.started.is_none();
+        self.count_unanswered() > 0 || self.needs_tests && self.cells.iter().any(is_untested)
+    }
+
+    pub fn count_unanswered(&self) -> usize {
+        self.count(Status::Error) + self.count(Status::NotRun) + self.unanswered.len()
     }
 
     pub fn exit_code(&self) -> u8 {

@@ -36,4 +36,7 @@ pub struct RunsOn {
     pub needs_newer_libstdcxx: Vec<String>,
     /// The file's run paths, if there is such an OS: a libstdc++ in one of them hides the fault.
     pub libstdcxx_from: Vec<String>,
+    /// Where the build used `-march=native`: the features of the processor that it ran on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cpu_features: Vec<String>,
 }

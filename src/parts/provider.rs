@@ -1,7 +1,7 @@
 //! Gets parts: from the lock if it has them, else from their source; then into the store.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
@@ -131,10 +131,20 @@ impl Provider {
         for index in &mut request.indexes {
             *index = self.sources.web.without_login(index.parse()?).into();
         }
+        for spec in &mut request.specs {
+            *spec = pip::with_address(spec, |url| self.sources.web.without_login(url));
+        }
         Ok(request)
     }
 
     async fn pin(&self, pins: &Pins, request: &Request) -> Result<Pin> {
+        if pins.lock.lock().expect("not poisoned").damaged.contains_key(request) {
+            bail!(
+                "{} is damaged: `{request}` has lost or gained an archive, as in a bad merge. \
+                 Restore the file, or run `matrix lock --update`",
+                pins.path.display()
+            );
+        }
         if let Some(pin) = pins.get(request) {
             return Ok(pin);
         }
@@ -196,7 +206,11 @@ impl Provider {
             Ok((request, pin))
         }));
         let fresh: Vec<_> = fresh.await.into_iter().collect::<Result<_>>()?;
-        self.project_pins()?.change(&self.store, |lock| lock.parts.extend(fresh)).await
+        let replace = |lock: &mut Lock| {
+            fresh.iter().for_each(|(request, _)| _ = lock.damaged.remove(request));
+            lock.parts.extend(fresh);
+        };
+        self.project_pins()?.change(&self.store, replace).await
     }
 
     /// Drops the pins that none of `needs` uses.
@@ -223,6 +237,29 @@ impl Provider {
     ) -> Result<Arc<Ready>> {
         let make = self.store.part(part.clone(), &self.sources.web, install);
         self.ready.get(part.id.clone(), async { make.await.map(Arc::new) }).await
+    }
+
+    /// Fetches whatever a part that is in use has lost. Gives whether it had lost anything.
+    pub async fn mend(
+        &self,
+        part: &Arc<Part>,
+        install: impl AsyncFnOnce(&Path) -> Result<()>,
+    ) -> Result<bool> {
+        if !self.store.is_damaged(part).await {
+            return Ok(false);
+        }
+        progress::say(format!("some files of {} are gone from the store", part.request.title()));
+        self.store.part(part.clone(), &self.sources.web, install).await.map(|_| true)
+    }
+
+    /// The hashes of the locked archives that anyone can download.
+    pub fn public_archives(&self) -> HashSet<String> {
+        let locks = self.project_lock.iter().chain([&self.tool_lock]);
+        let pins = locks.flat_map(|it| it.lock.lock().expect("not poisoned").parts.clone());
+        let is_public =
+            |pin: &Pin| matches!(pin.source, Source::Conda | Source::Debian | Source::Nvidia);
+        let public = pins.map(|(_, pin)| pin).filter(is_public);
+        public.flat_map(|pin| pin.archives).map(|archive| archive.sha256).collect()
     }
 
     /// A conda-forge program that runs on this machine.

@@ -82,6 +82,7 @@ impl Builder<'_> {
     async fn fetch(&mut self) -> Result<Option<Arc<Changes>>> {
         let (spec, workspace, ahead) = (self.spec, self.container.workspace, self.kept.fetched());
         let fetched = ahead.find(&spec.build_key(), Scrutiny::Content).await.ok();
+        fetched.iter().for_each(|record| self.trail.narrow_unused(&record.unused));
         let tree = fetched.as_ref().map(|record| ahead.built_tree(spec, record));
         tree.unwrap_or_else(|| BuiltTree::untouched(spec)).restore(workspace).await?;
         let stale = self.kept.clone();
@@ -156,6 +157,7 @@ impl Builder<'_> {
         let script = Script::new(task, command);
         let seen = self.container.observe(&script, extras, self.trail.log()).await?;
         let succeeded = seen.succeeded();
+        self.trail.narrow_unused(&seen.untouched);
         self.trail.evidence.steps.push(seen);
         Ok(succeeded)
     }
@@ -179,6 +181,7 @@ impl Builder<'_> {
 
     async fn keep(&mut self, place: KeptBuild, mut record: BuildRecord) -> Result<BuildRecord> {
         let log = self.trail.log().path().to_owned();
+        record.unused = self.trail.unused.clone().unwrap_or_default();
         let keep = move |copy: &mut _| place.keep(copy, &mut record, &log).map(|()| record);
         self.container.workspace.work(keep).await
     }

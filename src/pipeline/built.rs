@@ -35,6 +35,10 @@ pub(crate) struct BuiltCode {
     pub compiles_at_run_time: bool,
     /// The oldest glibc that can load it without its own OS.
     pub glibc: Option<Version>,
+    /// What it may use of the processor, where it was compiled for the one that built it.
+    pub cpu_features: Vec<String>,
+    /// For a bundle: the names of the files and programs, and the mounts, that only the cell had.
+    pub left_out: BTreeSet<String>,
 }
 
 /// The project's folder and the home folder, as the build left them.

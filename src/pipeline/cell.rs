@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     base::{files, text},
+    explain::last_words,
     model::{
         platform::Platform,
         results::{self, CellResult, Stage, Status},
@@ -74,8 +75,23 @@ pub(crate) fn planned(cell: &Cell, options: &Options) -> CellResult {
     result
 }
 
+fn has_gone_wrong(status: Status) -> bool {
+    results::fails(status) || status == Status::Error
+}
+
 impl Pipeline<'_> {
     pub(crate) async fn run(&self, cell: &Cell) -> (CellResult, PinSummaries) {
+        let repairs = self.session.repairs();
+        let mut ran = Box::pin(self.run_once(cell)).await;
+        // It may have failed for want of a file that is now back.
+        if has_gone_wrong(ran.0.status) && self.session.repairs() > repairs {
+            ran = Box::pin(self.run_once(cell)).await;
+        }
+        self.jobs.finish_cell();
+        ran
+    }
+
+    async fn run_once(&self, cell: &Cell) -> (CellResult, PinSummaries) {
         let runner = &self.session.runner;
         let mut trail = Trail::new(planned(cell, self.options), Stage::Provision);
         let image = if self.session.uses_images { " --image" } else { "" };
@@ -94,7 +110,6 @@ impl Pipeline<'_> {
         let mut pins = PinSummaries::new();
         let ran = self.attempt(cell, &expectations, &mut trail, &mut pins).await;
         trail.note_error(ran);
-        self.jobs.finish_cell();
         let outcome = trail.judge(runner, &expectations);
         (trail.conclude(outcome), pins)
     }
@@ -120,18 +135,45 @@ impl Pipeline<'_> {
             Err(error) => (None, Err(error)),
         };
         trail.note_error(ran);
-        let Some(out) = &self.options.out else { return Ok(()) };
         let status = trail.judge(runner, expectations).status;
-        if status == Status::NotRun {
-            return Ok(());
+        if has_gone_wrong(status) {
+            self.look_into_failure(&spec, trail).await?;
         }
-        let files = record.filter(|_| results::works(status)).map(|record| record.files);
+        // Another of Slurm's jobs carries on from here, and then removes it.
+        let is_handed_on = results::works(status) && self.options.goal == Goal::BuildForTests
+            || status == Status::NotRun && self.options.only_fetches;
+        if !is_handed_on && record.as_ref().map_or(!trail.evidence.is_built, |it| it.holds_secret) {
+            session.forget_at_the_end(shelf.build.clone());
+        }
+        // Under Slurm, the job that tests is the one that delivers.
+        let out = self.options.out.as_ref().filter(|_| self.options.goal != Goal::BuildForTests);
+        let (Some(out), Some(record), true) = (out, record, results::works(status)) else {
+            return Ok(());
+        };
         let (state, kept, folder) =
             (runner.state.clone(), shelf.build.artifacts(), out.join(&cell.id));
-        files::blocking(move || {
-            deliver::deliver(&state, &kept, &files.unwrap_or_default(), &folder)
-        })
-        .await
+        files::blocking(move || deliver::deliver(&state, &kept, &record.files, &folder)).await
+    }
+
+    /// Looks for what the cell lacked: files of its parts, or files that git ignores.
+    async fn look_into_failure(&self, spec: &CellSpec, trail: &mut Trail) -> Result<()> {
+        let evidence = &trail.evidence;
+        let tasks = evidence.steps.iter().chain(evidence.tests.iter().flat_map(|test| &test.runs));
+        let missing = tasks.flat_map(|seen| last_words::missing_files(&seen.last_lines));
+        if let Some(file) = spec.snapshot.first_ignored(&missing.collect::<Vec<_>>()) {
+            trail.result.notes.push(format!(
+                "git ignores {}, so the cell has no copy of it. Unless the build makes it, commit \
+                 it or list it in `mounts`",
+                file.display()
+            ));
+        }
+        let mended = self.session.runner.unless_cancelled(self.session.mend(spec)).await;
+        if mended.is_err() && !self.session.runner.cancel.is_cancelled() {
+            // What was seen with a damaged part says nothing.
+            trail.evidence = Evidence::default();
+            return mended;
+        }
+        Ok(())
     }
 
     /// Gives the build's record, if it got that far.
@@ -143,12 +185,15 @@ impl Pipeline<'_> {
     ) -> Result<Option<BuildRecord>> {
         let (session, runner, options) = (self.session, &self.session.runner, self.options);
         let mut tests = test::pick(&spec.settings.tests(), &options.only_tests);
+        trail.result.tests_left_out = test::left_out(&spec.settings.tests(), &options.only_tests);
         trail.result.test_key = (!tests.is_empty()).then(|| spec.test_key(&tests));
         tests.retain(|_| options.goal == Goal::Test);
         let reused = self.reuse(spec, kept, !tests.is_empty(), trail).await?;
         if reused.is_some() && tests.is_empty() {
             return Ok(reused);
         }
+        let snapshot = spec.snapshot.clone();
+        tokio::task::spawn_blocking(move || snapshot.freeze()).await?;
         let provision = session.provision(spec, !tests.is_empty());
         let provisioned = runner.unless_cancelled(provision).await?;
         let fetch = build::fetch_command(spec).filter(|_| options.only_fetches);
@@ -188,6 +233,7 @@ impl Pipeline<'_> {
         trail.open_log(&self.session.runner, record.as_ref().map(|_| kept.log()).as_deref())?;
         if let Some(record) = &record {
             trail.adopt(record);
+            trail.narrow_unused(&record.unused);
             trail.result.times.extend_from_slice(&record.times);
             (trail.result.cached, trail.result.content) = (true, Some(record.content()));
             trail.evidence.is_built = true;

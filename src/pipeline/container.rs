@@ -7,7 +7,14 @@ use std::{
 
 use anyhow::Result;
 
-use super::{log::Log, observation::Observation, runner::Runner, workspace::Workspace};
+use super::{
+    log::Log,
+    machine_state::MachineWatch,
+    observation::Observation,
+    runner::Runner,
+    usage::{Gate, Gates},
+    workspace::Workspace,
+};
 use crate::{
     base::{files, machine},
     engine::launch::{Ending, Launch, Root, Watch},
@@ -26,6 +33,8 @@ pub(crate) struct Assembly {
     pub mounts: Vec<Mount>,
     /// Empty where there is no compiler.
     pub covers: Covers,
+    /// For the parts of which it can be told whether a task uses them.
+    pub gates: Vec<Gate>,
     /// The project's folder on this machine, if it is here.
     pub project: Option<PathBuf>,
 }
@@ -60,15 +69,25 @@ impl Container<'_> {
     ) -> Result<Observation> {
         log.begin(script.task.title())?;
         let time_limit = extras.time_limit.unwrap_or(self.interior.time_limit);
-        let launch = self.launch(script, extras)?;
+        let mut launch = self.launch(script, extras)?;
+        let gates = Gates::set(&self.assembly.gates, &self.workspace.folder.join("gates"))?;
+        launch.mounts.extend(gates.mounts.iter().cloned());
+        let mut machine = MachineWatch::start(&self.workspace.folder);
         let output = &mut |bytes: &[u8]| log.write(bytes);
         let watch = Watch { output, time_limit, cancel: &self.runner.cancel };
-        let ending = Box::pin(self.runner.engine.run(&launch, watch)).await;
+        let ending = tokio::select! {
+            ending = Box::pin(self.runner.engine.run(&launch, watch)) => ending,
+            never = machine.keep_sampling() => match never {},
+        };
         log.finish()?;
         if let Ok(Ending::GpusRefused(why)) = &ending {
             log.note(why)?;
         }
-        let seen = Observation::gather(script, ending?, log, self.record()).await?;
+        let mut seen = Observation::gather(script, ending?, log, self.record()).await?;
+        seen.untouched = gates.untouched(&seen.compiled);
+        if !seen.succeeded() {
+            seen.machine = machine.finish(&self.record());
+        }
         Ok(Observation { had_network: launch.network, ..seen })
     }
 

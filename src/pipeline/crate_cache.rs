@@ -33,6 +33,8 @@ impl CrateCache {
         let has_rust = spec.parts.iter().any(|part| *part.role() == Role::Rust);
         if !has_rust
             || spec.image.is_some()
+            // A dependency could compile one in.
+            || !spec.interior.secrets.is_empty()
             || !session.runner.engine.allows_caches()
             || spec.settings.env.contains_key("RUSTC_WRAPPER")
         {

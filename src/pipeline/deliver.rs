@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::kept::KeptFile;
 use crate::{
@@ -29,12 +29,24 @@ impl Deliveries {
 
     /// Keeps a command's own output from being taken for part of the project, now and later.
     pub(crate) fn remember(state: &Path, outputs: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+        Self::change(state, |ledger| {
+            outputs.into_iter().for_each(|output| _ = ledger.entry(output).or_default());
+            Ok(())
+        })
+    }
+
+    fn change(
+        state: &Path,
+        change: impl FnOnce(&mut BTreeMap<PathBuf, Vec<PathBuf>>) -> Result<()>,
+    ) -> Result<()> {
         let _turn = FileLock::wait(&state.join("delivered.lock"))?;
-        let mut ledger = Self::load(state).0;
-        for output in outputs {
-            ledger.entry(output).or_default();
+        let before = Self::load(state).0;
+        let mut ledger = before.clone();
+        change(&mut ledger)?;
+        if ledger != before {
+            files::write_whole(&state.join(LEDGER), serde_json::to_vec(&ledger)?)?;
         }
-        files::write_whole(&state.join(LEDGER), serde_json::to_vec(&ledger)?)
+        Ok(())
     }
 
     pub(crate) fn paths(self) -> impl Iterator<Item = PathBuf> {
@@ -42,38 +54,52 @@ impl Deliveries {
     }
 }
 
-/// `kept` is where the artifacts lie. With none, it only removes the earlier ones, which must not
-/// pass for those of a cell that failed.
+/// Removes what earlier runs put in these cells' folders, which must not pass for this run's.
+pub(crate) fn withdraw(state: &Path, folders: impl Iterator<Item = PathBuf>) -> Result<()> {
+    Deliveries::change(state, |ledger| {
+        for folder in folders {
+            let Some(names) = ledger.remove(&folder) else { continue };
+            names.iter().try_for_each(|name| take_back(&folder, name))?;
+        }
+        Ok(())
+    })
+}
+
+fn take_back(folder: &Path, name: &Path) -> Result<()> {
+    let path = folder.join(name);
+    let is_inside = |parent: &Path| files::real_path(parent).starts_with(files::real_path(folder));
+    if path.parent().is_some_and(is_inside) && (path.is_symlink() || path.is_file()) {
+        files::remove(&path)?;
+        // Fails at the first folder that is not empty.
+        let mut above = path.ancestors().skip(1).take_while(|above| above.starts_with(folder));
+        above.try_for_each(std::fs::remove_dir).ok();
+    }
+    Ok(())
+}
+
+/// Puts all of the artifacts that lie in `kept` into `folder`, or none.
 pub(crate) fn deliver(
     state: &Path,
     kept: &Path,
     artifacts: &[KeptFile],
     folder: &Path,
 ) -> Result<()> {
-    let _turn = FileLock::wait(&state.join("delivered.lock"))?;
-    let mut ledger = Deliveries::load(state).0;
-    for earlier in ledger.remove(folder).into_iter().flatten() {
-        let path = folder.join(earlier);
-        if path
-            .parent()
-            .is_some_and(|parent| files::real_path(parent).starts_with(files::real_path(folder)))
-            && (path.is_symlink() || path.is_file())
-        {
-            files::remove(&path)?;
-            // Fails at the first folder that is not empty.
-            path.ancestors()
-                .skip(1)
-                .take_while(|above| above.starts_with(folder))
-                .try_for_each(std::fs::remove_dir)
-                .ok();
-        }
-    }
-    if !artifacts.is_empty() {
-        let names = artifacts.iter().map(|file| file.name.0.clone());
-        ledger.insert(folder.to_owned(), names.filter(|name| name.to_str().is_some()).collect());
-    }
-    files::write_whole(&state.join(LEDGER), serde_json::to_vec(&ledger)?)?;
-    if artifacts.is_empty() { Ok(()) } else { copy_out(kept, artifacts, &Tree::create(folder)?) }
+    let out = folder.parent().context("it is in --out")?;
+    fs_err::create_dir_all(out)?;
+    let staging = tempfile::Builder::new().prefix(files::UNFINISHED).tempdir_in(out)?;
+    let whole = staging.path().join("cell");
+    copy_out(kept, artifacts, &Tree::create(&whole)?)?;
+    let names = artifacts.iter().map(|file| file.name.0.clone());
+    let names = names.filter(|name| name.to_str().is_some()).collect();
+    Deliveries::change(state, |ledger| {
+        ledger.insert(folder.to_owned(), names);
+        Ok(())
+    })?;
+    // The folder is still there if the user has files of their own in it.
+    let moved = std::fs::rename(&whole, folder);
+    moved.or_else(|_| files::link_tree(&whole, &files::real_path(folder))).inspect_err(|_| {
+        withdraw(state, [folder.to_owned()].into_iter()).ok();
+    })
 }
 
 /// A link to another artifact stays a link. Any other becomes the file that it leads to.

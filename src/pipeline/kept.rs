@@ -17,7 +17,7 @@ use super::{
     workspace::ProjectCopy,
 };
 use crate::{
-    base::{file_lock::FileLock, files, hash, stored_path::StoredPath, text},
+    base::{file_lock::FileLock, files, hash, secret_search, stored_path::StoredPath, text},
     model::{
         paths,
         results::{Artifact, CompileCounts, StageTime},
@@ -57,6 +57,10 @@ pub(crate) struct BuildRecord {
     pub removed: Vec<StoredPath>,
     /// Of all else that it left.
     pub tree_hash: String,
+    /// The axes that none of its stages used.
+    pub unused: Vec<String>,
+    /// So it is removed when the command that made it ends.
+    pub holds_secret: bool,
 }
 
 /// An artifact. Its paths start at the root of the project's copy.
@@ -190,11 +194,8 @@ impl KeptBuild {
         }
         record.removed = changes.removed.iter().cloned().map(StoredPath).collect();
         record.tree_hash = hash::of_tree(&self.tree())?;
+        record.holds_secret = secret_search::is_any_below(&self.folder)?;
         files::copy(log, &self.log())?;
-        if copy.is_torn {
-            tracing::debug!("a build is not kept, as a file changed while it was being copied");
-            return Ok(());
-        }
         files::write_whole(&self.folder.join(RECORD), serde_json::to_vec(record)?)
     }
 
@@ -222,9 +223,11 @@ impl KeptBuild {
             code: BuiltCode {
                 versions: record.versions.clone(),
                 files: record.with_kernels.iter().map(|artifact| artifact.file.clone()).collect(),
+                cpu_features: (record.with_kernels.first())
+                    .map_or(Vec::new(), |artifact| artifact.runs_on.cpu_features.clone()),
                 kernels: files::blocking(names).await?,
                 compiles_at_run_time: spec.settings.runtime_kernels == Some(true),
-                glibc: None,
+                ..BuiltCode::default()
             },
             tree: self.built_tree(spec, record),
         })

@@ -19,6 +19,7 @@ const FACT: &[u8] = b"[matrix] ";
 /// After this one, the output is the user's command's.
 const READY: &str = "ready";
 const LONGEST_LINE: usize = 64 << 10;
+const LONGEST_SECRET: usize = 16 << 10;
 const TAIL_BYTES: u64 = 16 << 10;
 
 pub(crate) struct Log {
@@ -74,7 +75,8 @@ impl Log {
         let whole = match memchr::memrchr2(b'\n', b'\r', &text) {
             Some(end) => end + 1,
             None if text.len() > LONGEST_LINE => {
-                memchr::memrchr(b' ', &text).map_or(text.len(), |space| space + 1)
+                text = secret::redact(&text).into_owned();
+                text.len().saturating_sub(LONGEST_SECRET)
             }
             None => 0,
         };

@@ -5,7 +5,9 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::Result;
 use indexmap::IndexMap;
 
-use super::{cases::Cases, launches::Launches, log::Log, sanitizer::Sanitized};
+use super::{
+    cases::Cases, launches::Launches, log::Log, machine_state::MachineState, sanitizer::Sanitized,
+};
 use crate::{
     base::{files, version::Version},
     engine::launch::Ending,
@@ -15,7 +17,7 @@ use crate::{
     toolchain::compiles::{self, Compiled},
 };
 
-const LAST_LINES: usize = 20;
+const LAST_LINES: usize = 50;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Observation {
@@ -31,6 +33,14 @@ pub(crate) struct Observation {
     pub versions: IndexMap<String, String>,
     pub gpu: Option<Gpu>,
     pub gpu_fault: Option<GpuFault>,
+    /// Others hold most of its memory.
+    pub is_gpu_crowded: bool,
+    /// Only if the task did not succeed.
+    pub machine: MachineState,
+    /// The probe, run again after a test that did not succeed.
+    pub probe_after: Option<Box<Self>>,
+    /// The axes whose parts it is known not to have used.
+    pub untouched: Vec<String>,
     /// The machine's own system, where there was no container.
     pub uncontained: Option<MachineSystem>,
     pub compiled: Arc<Compiled>,
@@ -69,6 +79,10 @@ impl Observation {
             versions: IndexMap::new(),
             gpu: None,
             gpu_fault: None,
+            is_gpu_crowded: false,
+            machine: MachineState::default(),
+            probe_after: None,
+            untouched: Vec::new(),
             uncontained: None,
             compiled: Arc::default(),
             launches: None,
@@ -114,6 +128,7 @@ impl Observation {
             glibc: glibc.and_then(|said| said.strip_prefix("glibc ")?.parse().ok()),
         });
         self.gpu_fault = take("gpu_fault").and_then(|fault| GpuFault::parse(&fault));
+        self.is_gpu_crowded = take("gpu_crowded").is_some();
         self.gpu = (|| {
             Some(Gpu {
                 name: take("gpu")?,

@@ -9,7 +9,12 @@ use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
 use super::gpus::GpuPool;
-use crate::{base::files, engine::Engine, parts::provider::Provider, project::STATE_FOLDER};
+use crate::{
+    base::files,
+    engine::Engine,
+    parts::provider::Provider,
+    project::{STATE_FOLDER, records_folder},
+};
 
 pub(crate) struct Runner {
     pub engine: Engine,
@@ -17,24 +22,27 @@ pub(crate) struct Runner {
     pub cancel: CancellationToken,
     /// `.matrix/`.
     pub state: PathBuf,
+    /// The part of it for this matrix file's logs and history.
+    pub records: PathBuf,
     pub(super) gpus: GpuPool,
 }
 
 impl Runner {
-    /// `folder` is where `.matrix/` goes. What killed runs left is cleared away.
+    /// `.matrix/` goes beside `matrix_file`, which need not exist. What killed runs left is cleared away.
     pub(crate) async fn new(
         engine: Engine,
         provider: Arc<Provider>,
-        folder: &Path,
+        matrix_file: &Path,
         cancel: CancellationToken,
     ) -> Result<Self> {
         engine.clear_leftovers().await?;
         provider.store.clear_leftovers()?;
-        let state = folder.join(STATE_FOLDER);
+        let state = matrix_file.with_file_name(STATE_FOLDER);
+        let records = records_folder(matrix_file);
         if !state.join(".gitignore").exists() {
             files::write_whole(&state.join(".gitignore"), "*\n")?;
         }
-        Ok(Self { gpus: GpuPool::new(&provider.store), engine, provider, cancel, state })
+        Ok(Self { gpus: GpuPool::new(&provider.store), engine, provider, cancel, state, records })
     }
 
     /// `work` goes on the heap at once, as the futures of a whole cell would overflow the stack.
@@ -47,6 +55,6 @@ impl Runner {
     }
 
     pub(super) fn log_path(&self, name: &str) -> PathBuf {
-        self.state.join("logs").join(format!("{name}.log"))
+        self.records.join("logs").join(format!("{name}.log"))
     }
 }

@@ -1,16 +1,21 @@
 //! What all the cells of one matrix.yaml share in one command.
 
 use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::{container::Assembly, deliver::Deliveries, runner::Runner};
+use super::{
+    container::Assembly, deliver::Deliveries, kept::KeptBuild, runner::Runner, usage::Gate,
+};
 use crate::{
-    base::{exit::bad_input, files, memo::Memo, text},
+    base::{exit::bad_input, files, machine, memo::Memo, text},
     config::{Matrix, settings::Settings},
     engine::{Choice, Demands, Engine},
     model::{axis::Axis, facts, mount::Mount, results::Revision},
@@ -40,6 +45,8 @@ pub(crate) struct Session {
     snapshots: Memo<PathBuf, Arc<Snapshot>>,
     fingerprints: Memo<PathBuf, String>,
     recorder: Memo<(), Arc<Recorder>>,
+    repairs: AtomicUsize,
+    doomed: Mutex<Vec<KeptBuild>>,
 }
 
 /// A cell's parts, fetched.
@@ -53,20 +60,20 @@ impl Session {
     pub(crate) async fn open(matrix: Matrix, engine: Choice, policy: Policy) -> Result<Self> {
         let provider = Arc::new(Provider::new(Some(matrix.lock_path()), policy)?);
         let engine = Engine::connect(engine, &provider).await?;
-        let runner =
-            Runner::new(engine, provider, &matrix.folder, CancellationToken::new()).await?;
+        let runner = Runner::new(engine, provider, &matrix.path, CancellationToken::new()).await?;
+        let outputs = machine::output_files();
+        // The next run finds them in the project's folder too. A full disk must not stop this one.
+        Deliveries::remember(&runner.state, outputs.clone()).ok();
         Ok(Self {
             matrix,
             runner,
-            // As in `matrix build >log`.
-            outputs: ["/proc/self/fd/1", "/proc/self/fd/2"]
-                .iter()
-                .filter_map(|stream| Path::new(stream).canonicalize().ok())
-                .collect(),
+            outputs,
             uses_images: false,
             snapshots: Memo::default(),
             fingerprints: Memo::default(),
             recorder: Memo::default(),
+            repairs: AtomicUsize::new(0),
+            doomed: Mutex::default(),
         })
     }
 
@@ -114,7 +121,11 @@ impl Session {
     /// What is being built.
     pub(crate) async fn revision(&self) -> Result<Revision> {
         let name = self.matrix.folder.file_name().unwrap_or_default().to_string_lossy();
-        let mut revision = Revision { name: name.into_owned(), ..Revision::default() };
+        let mut revision = Revision {
+            name: name.into_owned(),
+            settings: self.matrix.setting_digests(),
+            ..Revision::default()
+        };
         let overrides = self.matrix.overrides.iter().map(|(_, settings)| settings);
         let elsewhere = overrides.filter(|settings| settings.project.is_some());
         for settings in [&self.matrix.settings].into_iter().chain(elsewhere) {
@@ -156,6 +167,26 @@ impl Session {
         })
     }
 
+    /// Checks the cell's parts file by file, and fetches whatever they have lost.
+    pub(crate) async fn mend(&self, spec: &CellSpec) -> Result<()> {
+        for part in spec.parts.iter().chain(&spec.test_parts) {
+            if Box::pin(self.runner.engine.mend(part)).await? {
+                self.repairs.fetch_add(1, Ordering::Relaxed);
+            }
+        }
+        Ok(())
+    }
+
+    /// How many times a part has been mended.
+    pub(crate) fn repairs(&self) -> usize {
+        self.repairs.load(Ordering::Relaxed)
+    }
+
+    /// The build is removed when this command ends.
+    pub(crate) fn forget_at_the_end(&self, build: KeptBuild) {
+        self.doomed.lock().expect("not poisoned").push(build);
+    }
+
     /// Fetches whatever the cell lacks.
     pub(crate) async fn provision(&self, spec: &CellSpec, for_tests: bool) -> Result<Provisioned> {
         let Runner { engine, provider, .. } = &self.runner;
@@ -176,9 +207,22 @@ impl Session {
             root,
             mounts: mounts.collect(),
             covers,
+            gates: match spec.image.is_none() && engine.allows_caches() {
+                true => parts
+                    .iter()
+                    .filter_map(|ready| Gate::of(ready.part.role(), &ready.root))
+                    .collect(),
+                false => Vec::new(),
+            },
             project: Some(spec.snapshot.root.join(&spec.snapshot.project)),
         };
         Ok(Provisioned { parts, assembly })
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.doomed.get_mut().into_iter().flatten().for_each(|build| _ = build.clear());
     }
 }
 

@@ -39,6 +39,12 @@ pub(crate) fn pick(tests: &[TestSpec], names: &[String]) -> Vec<TestSpec> {
     tests.iter().filter(|test| names.is_empty() || names.contains(&test.name)).cloned().collect()
 }
 
+/// The names of the others.
+pub(crate) fn left_out(tests: &[TestSpec], names: &[String]) -> Vec<String> {
+    let all = tests.iter().map(|test| test.name.clone());
+    all.filter(|name| !names.is_empty() && !names.contains(name)).collect()
+}
+
 /// Refuses a name that none of `tests` has.
 pub(crate) fn check_names(tests: impl Iterator<Item = TestSpec>, names: &[String]) -> Result<()> {
     let known = tests.map(|test| test.name).unique().collect_vec();
@@ -53,6 +59,7 @@ impl Tester<'_> {
         trail.enter(Stage::Test);
         trail.show(None);
         trail.evidence.code = self.built.code.clone();
+        trail.evidence.cpu_features = machine::cpu_features();
         if tests.iter().any(TestSpec::uses_gpus) {
             let is_counted = tests.iter().any(|test| test.uses_gpus() && !test.is_trusted);
             self.probe(is_counted, trail).await?;
@@ -71,6 +78,10 @@ impl Tester<'_> {
         });
         let tests = futures::future::join_all(runs.collect_vec()).await;
         trail.result.add_time(Stage::Test, tests.iter().fold(0.0, |sum, it| sum + it.seconds));
+        tests
+            .iter()
+            .flat_map(|test| &test.runs)
+            .for_each(|run| trail.narrow_unused(&run.untouched));
         trail.evidence.tests = tests;
         Ok(())
     }
@@ -128,13 +139,25 @@ impl Tester<'_> {
                 ..Script::new(Task::Test, &spec.run)
             };
             let extras = Extras { time_limit: spec.timeout, ..extras_for(lease.as_ref()) };
-            test.runs.push(self.observe(&job, &script, extras, &spec.results, log).await?);
+            let mut seen = self.observe(&job, &script, extras, &spec.results, log).await?;
             test.seconds += machine::seconds_since(started);
+            if lease.is_some() && !seen.succeeded() && !runner.cancel.is_cancelled() {
+                seen.probe_after = self.probe_again(&job, lease.as_ref()).await.ok().map(Box::new);
+            }
+            test.runs.push(seen);
             if runner.cancel.is_cancelled() {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// Whether the GPU still works shows whose fault a failure is.
+    async fn probe_again(&self, job: &Job<'_>, lease: Option<&Lease>) -> Result<Observation> {
+        self.built.tree.restore(job.workspace()).await?;
+        let mut log = Log::create(&job.workspace().folder.join("diagnosis"), None)?;
+        let script = Script::new(Task::ProbeGpu, "");
+        self.container(job).observe(&script, extras_for(lease), &mut log).await
     }
 
     async fn observe(

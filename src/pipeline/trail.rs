@@ -12,10 +12,10 @@ use super::{
     runner::Runner,
 };
 use crate::{
-    base::{machine, progress},
+    base::{machine, progress, secret},
     model::{
         outcome::Outcome,
-        results::{CellResult, Stage, Status},
+        results::{self, CellResult, Stage, Status},
     },
 };
 
@@ -25,6 +25,8 @@ const MOST_LISTED: usize = 12;
 pub(crate) struct Trail {
     pub result: CellResult,
     pub evidence: Evidence,
+    /// The axes that no task so far has used. Nothing, before the first.
+    pub unused: Option<Vec<String>>,
     log: Option<Log>,
     /// Where the cell is now, and since when.
     stage: (Stage, Instant),
@@ -35,7 +37,14 @@ impl Trail {
     /// `result` is the cell as it stands before it runs.
     pub(crate) fn new(result: CellResult, stage: Stage) -> Self {
         let evidence = Evidence { machine_has_gpu: machine::has_gpu(), ..Evidence::default() };
-        Self { result, evidence, log: None, stage: (stage, Instant::now()), shown: None }
+        Self {
+            result,
+            evidence,
+            unused: None,
+            log: None,
+            stage: (stage, Instant::now()),
+            shown: None,
+        }
     }
 
     /// Carries on from `earlier`, the log of a build that is being reused.
@@ -77,6 +86,10 @@ impl Trail {
         self.result.compiles = Some(record.compiles);
     }
 
+    pub(crate) fn narrow_unused(&mut self, untouched: &[String]) {
+        self.unused.get_or_insert_with(|| untouched.to_vec()).retain(|it| untouched.contains(it));
+    }
+
     /// An error of `matrix`'s own, in the stage that the cell has reached.
     pub(crate) fn note_error(&mut self, outcome: Result<()>) {
         if let Err(error) = outcome {
@@ -94,6 +107,8 @@ impl Trail {
         let mut result = self.result;
         result.gpu = self.evidence.gpu().cloned();
         result.conclude(outcome);
+        result.unused = self.unused.filter(|_| results::works(result.status)).unwrap_or_default();
+        hide_secrets(&mut result);
         let Some(mut log) = self.log else { return result };
         if result.status == Status::Error || result.stage == Some(Stage::Verify) {
             log.note(&format!("--- {}", result.reason.as_deref().unwrap_or_default())).ok();
@@ -109,4 +124,16 @@ impl Trail {
         result.log = Some(path.to_string_lossy().into_owned());
         result
     }
+}
+
+/// The log hides them as it is written. This is for the text that came another way.
+fn hide_secrets(result: &mut CellResult) {
+    for test in &mut result.tests {
+        let cases = std::mem::take(&mut test.case_results).into_iter();
+        test.case_results = cases.map(|(name, status)| (secret::redacted(&name), status)).collect();
+    }
+    let of_tests = result.tests.iter_mut().flat_map(|test| &mut test.reason);
+    let texts =
+        itertools::chain!(&mut result.reason, &mut result.line, &mut result.notes, of_tests);
+    texts.for_each(|text| *text = secret::redacted(text));
 }

@@ -13,8 +13,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
+use rustix::fs::StatVfsMountFlags;
 
 use crate::{
     base::{file_lock::FileLock, files, text, verbose},
@@ -47,9 +48,8 @@ pub(crate) struct ProjectCopy {
     size: usize,
     /// As long as nothing has run since they were found.
     changes: Option<Arc<Changes>>,
-    /// A file was edited between its hashing and its copying, so the hash does not describe the
-    /// copy.
-    pub is_torn: bool,
+    /// That of each folder in a fresh copy.
+    folder_mode: u32,
 }
 
 #[derive(Debug, Default)]
@@ -57,6 +57,8 @@ pub(crate) struct Changes {
     /// What is new or was written to. A new folder comes before what is in it.
     pub made: Vec<(PathBuf, Metadata)>,
     pub removed: Vec<PathBuf>,
+    /// Among the project's own folders.
+    with_new_mode: Vec<PathBuf>,
 }
 
 impl Workspace {
@@ -68,6 +70,14 @@ impl Workspace {
         // It holds the source, and any secret in `pass_env`.
         std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700)
             .create(&folder)?;
+        if rustix::fs::statvfs(&folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
+            files::remove(&folder).and(files::remove(&folder.with_extension("lock")))?;
+            bail!(
+                "{} is mounted noexec, so no build can run there. MATRIX_WORK_DIR names another \
+                 place",
+                work.display()
+            );
+        }
         let copy =
             Arc::new(Mutex::new(ProjectCopy { folder: folder.clone(), ..ProjectCopy::default() }));
         Ok(Self { name, folder, copy, lock })
@@ -119,7 +129,7 @@ impl ProjectCopy {
         mount_points: &[PathBuf],
     ) -> Result<()> {
         let source = self.source();
-        if self.snapshot.take().is_some_and(|held| Arc::ptr_eq(&held, snapshot)) && !self.is_torn {
+        if self.snapshot.take().is_some_and(|held| Arc::ptr_eq(&held, snapshot)) {
             let changes = self.changes()?;
             for (path, _) in changes.made.iter().rev() {
                 files::remove(&source.join(path))?;
@@ -128,10 +138,15 @@ impl ProjectCopy {
             for path in &changes.removed {
                 self.stamps.remove(path);
             }
+            for path in &changes.with_new_mode {
+                let mode = Permissions::from_mode(self.folder_mode);
+                fs_err::set_permissions(source.join(path), mode)?;
+            }
         } else {
-            files::remove(&source)?;
+            files::fresh_folder(&source)?;
+            self.folder_mode = source.metadata()?.permissions().mode();
             self.extra = snapshot.git_entries(&self.folder)?.into_iter().collect();
-            (self.stamps, self.is_torn, self.size) = (HashMap::new(), false, 0);
+            (self.stamps, self.size) = (HashMap::new(), 0);
         }
         let is_missing = |(path, _): &(&PathBuf, &Entry)| !self.stamps.contains_key(*path);
         let is_whole = self.stamps.len() == self.size && self.size > 0;
@@ -144,19 +159,11 @@ impl ProjectCopy {
             self.stamps.insert(path.clone(), None);
         }
         let write = |(path, entry): (&PathBuf, &Entry)| {
-            let is_true_copy = write_entry(entry, &snapshot.root.join(path), &source.join(path))?;
-            anyhow::Ok((
-                path.clone(),
-                source.join(path).symlink_metadata().ok().map(|file| Stamp::of(&file)),
-                is_true_copy,
-            ))
+            write_entry(snapshot, path, entry, &source.join(path))?;
+            anyhow::Ok((path.clone(), Some(Stamp::of(&source.join(path).symlink_metadata()?))))
         };
-        for (path, stamp, is_true_copy) in
-            others.into_par_iter().map(write).collect::<Result<Vec<_>>>()?
-        {
-            self.stamps.insert(path, stamp);
-            self.is_torn |= !is_true_copy;
-        }
+        let written: Vec<_> = others.into_par_iter().map(write).collect::<Result<_>>()?;
+        self.stamps.extend(written);
         for folder in mount_points.iter().filter(|folder| {
             !folder.ancestors().skip(1).any(|above| source.join(above).is_symlink())
         }) {
@@ -190,8 +197,8 @@ impl ProjectCopy {
             true => self.stamps.keys().filter(is_gone).cloned().collect(),
             false => Vec::new(),
         };
-        let found = found.made;
-        Ok(self.changes.insert(Arc::new(Changes { made: found, removed })).clone())
+        let Scan { made, with_new_mode, .. } = found;
+        Ok(self.changes.insert(Arc::new(Changes { made, removed, with_new_mode })).clone())
     }
 
     /// It never follows a link.
@@ -203,6 +210,9 @@ impl ProjectCopy {
         found: &mut Scan,
     ) -> Result<()> {
         let mode = metadata.permissions().mode();
+        if mode != self.folder_mode && self.stamps.get(folder) == Some(&None) {
+            found.with_new_mode.push(folder.to_owned());
+        }
         if mode & 0o700 != 0o700 {
             fs_err::set_permissions(root.join(folder), Permissions::from_mode(mode | 0o700))?;
         }
@@ -225,32 +235,28 @@ impl ProjectCopy {
 #[derive(Default)]
 struct Scan {
     made: Vec<(PathBuf, Metadata)>,
+    with_new_mode: Vec<PathBuf>,
     /// How many of the copy's own entries are still there, changed or not.
     known: usize,
 }
 
-/// Whether the copy is of the file that was hashed.
-fn write_entry(entry: &Entry, from: &Path, to: &Path) -> Result<bool> {
+fn write_entry(snapshot: &Snapshot, path: &Path, entry: &Entry, to: &Path) -> Result<()> {
     match entry {
         Entry::Folder => fs_err::create_dir_all(to)?,
         Entry::Link(target) => fs_err::os::unix::fs::symlink(target, to)?,
         Entry::Made(bytes) => fs_err::write(to, bytes)?,
         Entry::File { stamp, content, .. } => {
-            if !from.exists() {
-                return Ok(false);
-            }
-            files::copy(from, to)?;
+            snapshot.copy_file(path, (*stamp, content), to)?;
             // A leftover from a build outside the cell must look older than its sources to `make`.
-            if content.is_compiled || is_ptx(from) {
+            if content.is_compiled || is_ptx(path) {
                 // PTX can be a source as well, so it comes after the rest.
                 let date =
                     EARLIEST_DATE + Duration::from_secs(if content.is_compiled { 0 } else { 60 });
                 fs_err::File::open(to)?.set_modified(SystemTime::UNIX_EPOCH + date)?;
             }
-            return Ok(from.symlink_metadata().is_ok_and(|file| Stamp::of(&file) == *stamp));
         }
     }
-    Ok(true)
+    Ok(())
 }
 
 impl Drop for Workspace {

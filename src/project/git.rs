@@ -66,6 +66,12 @@ pub(crate) fn is_top(folder: &Path) -> bool {
 }
 
 impl Repository {
+    pub(crate) fn ignored(&self) -> Vec<PathBuf> {
+        let list = "ls-files -z --others --ignored --exclude-standard --directory";
+        let listing = process::output(git(&self.top).args(list.split(' '))).unwrap_or_default();
+        paths(&listing).map(|path| self.top.join(OsStr::from_bytes(path))).collect()
+    }
+
     pub(crate) fn open(top: &Path) -> Result<Self> {
         let ask = |arguments: &str| process::text(git(top).args(arguments.split(' ')));
         let places = ask("rev-parse --git-path objects --git-path index --git-path shallow");

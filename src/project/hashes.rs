@@ -41,6 +41,11 @@ impl Stamp {
         )
     }
 
+    /// In seconds.
+    pub(crate) fn changed(&self) -> i64 {
+        self.2[0]
+    }
+
     pub(crate) fn size(&self) -> u64 {
         self.1
     }
@@ -79,7 +84,7 @@ impl Hashes {
         listed_at: i64,
     ) -> Result<()> {
         let settled: Vec<_> =
-            files.filter(|(stamp, _)| stamp.2[0] + SETTLING_SECONDS < listed_at).collect();
+            files.filter(|(stamp, _)| stamp.changed() + SETTLING_SECONDS < listed_at).collect();
         if settled.iter().all(|(stamp, _)| self.known.contains_key(stamp)) {
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! The project's files, as one run sees them.
 
 pub(crate) mod cargo;
+mod frozen;
 mod git;
 pub(crate) mod hashes;
 
@@ -9,7 +10,7 @@ use std::{
     io::ErrorKind,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Mutex, OnceLock},
 };
 
 use anyhow::Result;
@@ -28,6 +29,15 @@ use crate::{
 
 /// The folder for results and logs, beside matrix.yaml.
 pub(crate) const STATE_FOLDER: &str = ".matrix";
+
+pub(crate) const DEFAULT_FILE: &str = "matrix.yaml";
+
+/// Where the logs and the history of one matrix file are.
+pub(crate) fn records_folder(matrix_file: &Path) -> PathBuf {
+    let state = matrix_file.with_file_name(STATE_FOLDER);
+    let name = matrix_file.file_name().filter(|name| *name != DEFAULT_FILE);
+    name.map_or(state.clone(), |name| state.join("files").join(name))
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Entry {
@@ -57,6 +67,7 @@ pub(crate) struct Snapshot {
     repositories: Vec<Repository>,
     matrix_file: PathBuf,
     git_entries: Mutex<Option<Vec<(PathBuf, Entry)>>>,
+    frozen: OnceLock<frozen::FrozenFiles>,
 }
 
 /// What is in the project's folder without being part of it.
@@ -178,7 +189,8 @@ impl Snapshot {
             Entry::File { stamp, content, .. } => Some((stamp, content)),
             _ => None,
         });
-        hashes.save(contents, listed_at)?;
+        // Failing to only means hashing again.
+        hashes.save(contents, listed_at).ok();
 
         let matrix_file = not_source.matrix_file.strip_prefix(&root).ok();
         let counts = |path: &Path| {
@@ -205,7 +217,26 @@ impl Snapshot {
             repositories,
             matrix_file: not_source.matrix_file.clone(),
             git_entries: Mutex::default(),
+            frozen: OnceLock::new(),
         })
+    }
+
+    /// The first of `names` that stands for a file which git ignores, and so no cell has.
+    pub(crate) fn first_ignored(&self, names: &[&str]) -> Option<PathBuf> {
+        let project = self.root.join(&self.project);
+        let listed = || self.repositories.iter().flat_map(Repository::ignored).collect_vec();
+        let ignored = std::cell::LazyCell::new(listed);
+        let find = |name: &&str| {
+            let name = Path::new(name);
+            let whole = name
+                .strip_prefix(paths::SOURCE)
+                .map_or(project.join(name), |it| self.root.join(it));
+            ignored.iter().find_map(|path| match whole.starts_with(path) && whole.is_file() {
+                true => Some(whole.clone()),
+                false => (path.ends_with(name) && path.is_file()).then(|| path.clone()),
+            })
+        };
+        pathdiff::diff_paths(names.iter().find_map(find)?, &project)
     }
 
     /// The commit and its description.
@@ -309,6 +340,10 @@ pub(crate) fn fingerprint(folder: &Path) -> Result<String> {
             continue;
         };
         hasher.update(entry.path().as_os_str().as_bytes());
+        hasher.update(&file.mode().to_le_bytes());
+        if entry.path_is_symlink() {
+            hasher.update(entry.path().read_link().unwrap_or_default().as_os_str().as_bytes());
+        }
         if !file.is_dir() {
             let stamp = [
                 file.size().cast_signed(),

@@ -85,10 +85,13 @@ pub(crate) fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Chang
                 let packages = packages.or_insert_with(|| {
                     package_changes(&archives(baseline, old), &archives(results, cell))
                 });
-                let source =
-                    source_change(old.source.as_ref().unwrap_or(&baseline.source), &results.source);
+                let before = old.source.as_ref().unwrap_or(&baseline.source);
+                let after = cell.source.as_ref().unwrap_or(&results.source);
+                let settings = before.changed_settings(after).into_iter();
+                let source = source_change(before, after);
                 let mut differences = source
                     .into_iter()
+                    .chain(settings.map(|name| format!("the setting `{name}`")))
                     .chain(packages.clone())
                     .chain(machine_changes(old, cell))
                     .collect_vec();

@@ -67,9 +67,13 @@ pub(crate) fn results(results: &Results) -> Results {
 fn source(source: &mut Revision) {
     let optional = source.commit.iter_mut().chain(&mut source.description);
     optional.chain([&mut source.name]).for_each(clean);
+    let settings = std::mem::take(&mut source.settings).into_iter();
+    source.settings = settings.map(|(name, digest)| (line(&name).into(), digest)).collect();
 }
 
 fn cell(cell: &mut CellResult) {
+    cell.source.iter_mut().for_each(source);
+    cell.unused.iter_mut().for_each(clean);
     for map in [&mut cell.axes, &mut cell.toolchain] {
         *map = map.iter().map(|(name, value)| (line(name).into(), line(value).into())).collect();
     }

@@ -41,6 +41,7 @@ pub fn merge(mut files: Vec<(String, Results)>) -> Result<Results> {
         needs_tests: files.iter().any(|(_, results)| results.needs_tests),
         started: first.started,
         seconds: files.iter().map(|(_, results)| results.seconds).fold(0.0, f64::max),
+        unanswered: files.iter().flat_map(|(_, it)| it.unanswered.clone()).unique().collect(),
         source: common_source(&files)?,
         pins: common_pins(&files)?,
         ..Results::default()
@@ -71,15 +72,21 @@ pub fn merge(mut files: Vec<(String, Results)>) -> Result<Results> {
 
 fn common_source(files: &[(String, Results)]) -> Result<Revision> {
     // A machine without git knows the files but not the commit.
+    let ignorance = |it: &Revision| (it.commit.is_none(), it.settings.is_empty());
     let (name, known) =
-        files.iter().find(|(_, results)| results.source.commit.is_some()).unwrap_or(&files[0]);
+        files.iter().min_by_key(|(_, it)| ignorance(&it.source)).unwrap_or(&files[0]);
     for (other_name, other) in files {
+        let settings = known.source.changed_settings(&other.source).join("`, `");
         let difference = match (&known.source.commit, &other.source.commit) {
             (Some(ours), Some(theirs)) if ours != theirs => {
                 format!("commits {ours:.12} and {theirs:.12}")
             }
             _ if known.source.digest != other.source.digest => {
                 "the project's files differ".to_owned()
+            }
+            _ if !settings.is_empty() => format!("their settings differ in `{settings}`"),
+            _ if other.cells.iter().any(|cell| cell.source.is_some()) => {
+                "it has cells from older sources. `report --last` leaves those out".to_owned()
             }
             _ => continue,
         };

@@ -104,7 +104,17 @@ pub(crate) fn remarks(cell: &CellResult) -> Vec<String> {
         let reason = test.reason.as_deref().unwrap_or_default();
         format!("the test `{}` is {}: {reason}", test.name, look(test.status).word)
     });
-    rule.chain(others)
+    let unused = cell.unused.iter().map(|axis| {
+        format!("{axis} is unused: nothing that ran read, linked or loaded it, so this says nothing of it")
+    });
+    let older = cell.source.iter().zip(cell.started).map(|(source, started)| {
+        let commit = source.commit.iter().map(|commit| format!("commit {commit:.10}, ")).join("");
+        format!("from older sources ({commit}{})", started.strftime("%Y-%m-%d %H:%M UTC"))
+    });
+    older
+        .chain(rule)
+        .chain(others)
+        .chain(unused)
         .chain(cell.notes.iter().cloned())
         .chain(cell.kernels.iter().map(coverage))
         .collect()

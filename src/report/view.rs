@@ -119,9 +119,9 @@ fn date(results: &Results) -> String {
 }
 
 fn verdict(results: &Results) -> Headline {
-    let [failed, errors, not_run, built, passed] =
-        [Status::Failed, Status::Error, Status::NotRun, Status::Built, Status::Passed]
-            .map(|status| results.count(status));
+    let [failed, built, passed] =
+        [Status::Failed, Status::Built, Status::Passed].map(|status| results.count(status));
+    let unanswered = results.count_unanswered();
     let share = |count: usize| match results.cells.len() {
         1 => "1 cell".to_owned(),
         2 if count == 2 => "both cells".to_owned(),
@@ -134,8 +134,8 @@ fn verdict(results: &Results) -> Headline {
     };
     let (status, mut text) = match () {
         () if failed > 0 => (Status::Failed, format!("{} failed", share(failed))),
-        () if errors + not_run > 0 => {
-            (Status::Error, format!("incomplete: no answer for {}", share(errors + not_run)))
+        () if unanswered > 0 => {
+            (Status::Error, format!("incomplete: no answer for {}", share(unanswered)))
         }
         () if results.is_incomplete() => {
             (Status::Error, format!("incomplete: {} built but not tested", share(built)))
@@ -147,6 +147,14 @@ fn verdict(results: &Results) -> Headline {
         () if passed > 0 => (Status::Passed, format!("{} passed", good(passed))),
         () => (Status::Unsupported, "no cell was built".to_owned()),
     };
+    let older = results.cells.iter().filter(|cell| cell.source.is_some()).count();
+    let unused = results.cells.iter().flat_map(|cell| &cell.unused).counts().into_iter().sorted();
+    let unused = unused.map(|(axis, count)| format!("{axis} unused in {count}"));
+    let caveats =
+        unused.chain((older > 0).then(|| format!("{older} from older sources"))).join(", ");
+    if !caveats.is_empty() {
+        text += &format!(" ({caveats})");
+    }
     text[..1].make_ascii_uppercase();
     Headline { look: status::look(status), text }
 }

@@ -74,7 +74,7 @@ pub(crate) async fn context(matrix: &Matrix, provider: &Provider, cell: &Cell) -
         "os": described[0],
         "parts": described[1..],
         "micromamba": recipe::describe(provider, &micromamba)?,
-        "env": interior.variables,
+        "env": interior.public_variables(),
         "run_folder": paths::RUN,
         "run_files": interior.run_files.into_iter().collect::<IndexMap<_, _>>(),
     }))

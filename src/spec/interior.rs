@@ -44,13 +44,14 @@ impl Interior {
         parts: &[Arc<Part>],
         project: &Path,
     ) -> Result<Self> {
+        settings.env.values().for_each(|value| secret::hide_logins_in(value));
         let platform = parts[0].request.platform;
         let mut run_files = toolchain::run_files(platform, cell.verdict.gcc_is_too_new)?;
         run_files.extend(loader::settings_for(parts));
         Ok(Self {
             folder: Path::new(paths::SOURCE).join(project).components().collect(),
             variables: variables::of_the_cell(cell, settings, parts),
-            secrets: secret::from_environment(&settings.pass_env),
+            secrets: secret::passed_on(&settings.pass_env),
             has_network: settings.has_network(),
             time_limit: settings.time_limit(),
             run_files,
@@ -68,6 +69,6 @@ impl Interior {
     /// For a bundle or an image: without proxies, and without the logins in addresses.
     pub(crate) fn public_variables(&self) -> Variables {
         let public = self.variables.iter().filter(|(it, _)| !it.to_lowercase().ends_with("_proxy"));
-        public.map(|(name, value)| (name.clone(), secret::redacted(value))).collect()
+        public.map(|(name, value)| (name.clone(), secret::without_logins(value))).collect()
     }
 }

@@ -28,6 +28,8 @@ pub(crate) struct Compile {
     pub is_step: bool,
     /// A build system was trying the compiler out.
     pub is_probe: bool,
+    /// It compiled for this very processor.
+    pub is_native: bool,
     /// Sources, headers, objects and libraries, without the call's own temporary files.
     pub read: Vec<String>,
     pub wrote: Vec<String>,
@@ -43,6 +45,9 @@ pub(crate) struct Compiled {
     pub calls: usize,
     /// Mangled.
     pub kernel_names: BTreeSet<String>,
+    pub has_native_code: bool,
+    /// Those that hold a file which any of them read.
+    folders_read: HashSet<String>,
     archs: HashSet<u32>,
     kernels: HashSet<CodeHash>,
     host_code: HashSet<CodeHash>,
@@ -73,9 +78,15 @@ impl Compiled {
         let mut archs_of: HashMap<String, Vec<u32>> = HashMap::new();
         for compile in compiles {
             all.calls += usize::from(!compile.is_step);
+            for (folder, _) in compile.read.iter().filter_map(|path| path.rsplit_once('/')) {
+                if !all.folders_read.contains(folder) {
+                    all.folders_read.insert(folder.to_owned());
+                }
+            }
             if compile.is_probe {
                 continue;
             }
+            all.has_native_code |= compile.is_native;
             all.host_code.extend(compile.host_code);
             lto.extend(compile.lto_kernels);
             for kernel in compile.kernels {
@@ -97,6 +108,10 @@ impl Compiled {
             }
         }
         all
+    }
+
+    pub(crate) fn has_read(&self, below: &Path) -> bool {
+        self.folders_read.iter().any(|folder| Path::new(folder).starts_with(below))
     }
 
     fn add(&mut self, kernel: Kernel) {

@@ -173,6 +173,10 @@ fn record(arguments: &[OsString]) -> Result<ExitStatus> {
         compile.wrote.push(names(path));
         add_code(&mut compile, path, arguments);
     }
+    let asks_for_native = |word: &OsString| {
+        ["-march=native", "target-cpu=native"].iter().any(|it| word.to_string_lossy().contains(it))
+    };
+    compile.is_native = !compile.wrote.is_empty() && arguments.iter().any(asks_for_native);
     match compile.append_to(&Path::new(paths::RECORD).join(compiles::FILE)) {
         Err(error)
             if matches!(error.kind(), ErrorKind::ReadOnlyFilesystem | ErrorKind::NotFound) =>

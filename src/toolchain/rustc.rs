@@ -6,4 +6,4 @@ use crate::model::request::Role;
 pub(crate) const RUSTC: &str = "rustc";
 
 pub(super) const COVERED: Covered =
-    Covered { role: Role::Rust, path: "bin/rustc", only_with: "*nvptx*" };
+    Covered { role: Role::Rust, path: "bin/rustc", only_with: "*nvptx* | *target-cpu=native*" };

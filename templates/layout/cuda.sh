@@ -1,6 +1,8 @@
 # Lays the toolkit out as NVIDIA's installer does.
 target=targets/$cuda_target
 mkdir -p $target/include $target/lib
+# From CUDA 13 on, CCCL is only in include/cccl. A package may bring a second copy in its old place.
+[ ! -d $target/include/cccl ] || [ -L include ] || rm -rf include/thrust include/cub include/cuda include/nv
 for pair in include:include lib:lib lib64:lib; do
     from=${pair%:*}
     if [ -d "$from" ] && [ ! -L "$from" ]; then

@@ -11,6 +11,10 @@ target=${internal#lib/gcc/}
 target=${target%/*}
 cxx=$internal/include/c++
 [ -d "$cxx" ] || cxx=$target/include/c++/${internal##*/}
+# Programs load the newest run-time libraries, which packages may need. So the linker must see those too.
+for name in libstdc++.so libstdc++.so.6 libgcc_s.so.1 libgomp.so libgomp.so.1; do
+    [ ! -e $internal/$name ] || [ ! -e lib/$name ] || ln -sf ../../../$name $internal/$name
+done
 cat >matrix.specs <<END
 *cpp_unique_options:
 + %{!nostdinc:%{!nostdinc++:%{,c++|,c++-header:$(system_includes "$cxx" "$cxx/$target" "$cxx/backward")}}$(system_includes "$internal/include" "$internal/include-fixed" "$target/include")}

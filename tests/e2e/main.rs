@@ -4,15 +4,21 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod blame;
 mod bundle;
 mod cases;
 mod cells;
 mod compiles;
 mod downloads;
 mod gpu;
+mod history;
 mod init;
+mod messages;
+mod proof;
 mod refusals;
 mod repository;
 mod reuse;
+mod secrets;
+mod staleness;
 mod stopping;
 mod stories;

@@ -25,7 +25,7 @@ fn real_driver() -> PathBuf {
         dpkg-deb -x libcuda1_*.deb unpacked
         mkdir -p lib
         cp -L $(find unpacked -name libcuda.so.1 | head -1) lib/"#;
-    std::fs::create_dir_all(&folder).unwrap();
+    let _turn = internals::FileLock::wait(&folder.join("turn")).unwrap();
     run(std::process::Command::new("sh").current_dir(&folder).args([
         "-ec",
         script,
@@ -91,12 +91,20 @@ fn each_cuda_runtime_starts_alike_and_gets_the_counters_functions() {
 #[test]
 fn cudarc_starts_alike_and_gets_the_counters_functions() {
     let project = Project::copy_of(&["kernels", "matrix.yaml"]);
-    assert_alike_and_counted(both_ways(
-        &project,
-        support::SMALL_ID,
-        "./build.sh",
-        "dist/gpu-tests",
-    ));
+    // It looks a function up on its first use, and the tests end before theirs for want of a GPU.
+    let launch = "fn main() {
+        let (kernel, none) = (std::ptr::null_mut(), std::ptr::null_mut());
+        let result = unsafe {
+            cudarc::driver::sys::cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0 as _, none, none)
+        };
+        println!(\"{result:?}\");
+    }";
+    project.write("kernels/examples/launch.rs", launch);
+    let build = "./build.sh; cargo build --example launch";
+    let (plain, counted) = both_ways(&project, support::SMALL_ID, build, "dist/gpu-tests");
+    assert!(plain.contains("CUDA_ERROR_NO_DEVICE") && plain == counted, "{plain}{counted}");
+    let command = "target/debug/examples/launch";
+    assert_alike_and_counted(both_ways(&project, support::SMALL_ID, build, command));
 }
 
 #[test]

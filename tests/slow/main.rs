@@ -7,6 +7,7 @@ mod counter;
 mod docker;
 mod examples;
 mod install;
+mod machine;
 mod nix;
 mod overnight;
 mod publish;

@@ -153,5 +153,11 @@ matrix: {{cuda: 12.4, gcc: 11, n: [1, 2, 3, 4, 5, 6, 7, 8]}}",
     wait_until("Ctrl-C has cancelled the job", || {
         slurm("squeue -h").is_empty() && !is_running(&seconds)
     });
-    assert_eq!(verdict(&project.cell("report", 3)), "not-run");
+    assert_eq!(verdict(&project.cell("report --last", 3)), "not-run");
+
+    slurm("scontrol update PartitionName=cpu State=DOWN");
+    project.run("test --slurm --detach n_1").success();
+    project.edit("matrix.yaml", "echo sees GPU", "echo edited while queued");
+    slurm("scontrol update PartitionName=cpu State=UP");
+    project.run("collect").exits(3).says("has changed since the jobs were submitted");
 }

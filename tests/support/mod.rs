@@ -388,7 +388,8 @@ fn stand_in_driver_of(count: u32, folder: &Path, name: &str, capability: u32, cu
         format!("-DCOUNT={count}"),
     ];
     let mut gcc = Command::new("gcc");
-    gcc.args(["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic", "-o"])
+    // Without this machine's libc it asks for no symbol version, and so loads in any cell.
+    gcc.args(["-shared", "-fPIC", "-nostdlib", "-Wl,-soname,libcuda.so.1,-Bsymbolic", "-o"])
         .arg(folder.join("libcuda.so.1"));
     run(gcc.args(defines).arg(repository().join("tests/fixtures/gpu/driver.c"))).success();
 }

@@ -113,7 +113,7 @@ impl Submission {
             tasks,
             results,
             jobs: Vec::new(),
-            folder: session.runner.state.join(FOLDER).join(name),
+            folder: session.runner.records.join(FOLDER).join(name),
         };
         submission.save()?;
         if let Err(error) = submission.submit_arrays(session, &requests) {
@@ -193,7 +193,7 @@ impl Submission {
         })
     }
 
-    /// The newest that has not been collected. `state` is `.matrix/`.
+    /// The newest that has not been collected. `state` holds the history.
     pub(crate) fn uncollected(state: &Path) -> Result<Self> {
         let folders = fs_err::read_dir(state.join(FOLDER))
             .into_iter()

@@ -81,7 +81,7 @@ impl PackedCell {
         Interior {
             folder: self.folder.clone(),
             variables: self.variables.clone(),
-            secrets: secret::from_environment(&self.pass_env),
+            secrets: secret::passed_on(&self.pass_env),
             has_network: self.settings().has_network(),
             time_limit: self.settings().time_limit(),
             run_files,

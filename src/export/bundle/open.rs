@@ -20,6 +20,7 @@ use crate::{
     pipeline::{
         built::{BuiltCell, BuiltTree},
         container::Assembly,
+        usage::{self, Gate},
         workspace::Workspace,
     },
     spec::{loader, mounts::Covers},
@@ -74,6 +75,10 @@ impl Bundle {
             home: Some(move_out(paths::HOME)?),
             ..BuiltTree::default()
         };
+        // What the bundle does not hold, no test can use.
+        let absent = usage::OPTIONAL.into_iter().map(|(role, ..)| role);
+        let absent = absent.filter(|role| !inside(&role.prefix().to_string_lossy()).exists());
+        let gates = absent.map(|role| Gate { role, files: Vec::new() }).collect();
         let parts = PARTS.into_iter().filter(|path| is_real_folder(&inside(path)));
         let mounts = parts.map(|path| Ok(Mount::read_only(move_out(path)?, path)));
         let assembly = Assembly {
@@ -85,6 +90,7 @@ impl Bundle {
                 image: None,
             },
             covers: Covers::default(),
+            gates,
             project: None,
         };
         let cell = BuiltCell {

@@ -53,6 +53,8 @@ impl Bundle {
         trail.result.engine = Some(runner.engine.name().to_owned());
         // Some of the tests do not stand for all.
         trail.result.test_key.take_if(|_| tests.len() < packed.tests.len());
+        trail.result.tests_left_out = test::left_out(&packed.tests, only);
+        trail.unused = Some(trail.result.unused.clone());
         trail.evidence.is_built = true;
         let ran = async {
             trail.open_log(runner, None)?;

@@ -11,11 +11,12 @@ use itertools::Itertools;
 
 use super::{FORMAT, MANIFEST, Manifest, PackedCell, root_of, uncontained};
 use crate::{
-    base::files::within_root,
+    base::{files::within_root, secret},
     export::runtime::{LaidOut, Node, Purpose, Runtime, header},
     model::{
         paths,
         results::{CellResult, Results},
+        tests::TestSpec,
     },
     pipeline::built::BuiltCode,
 };
@@ -59,11 +60,13 @@ impl Writer {
             runtime.contents.0.remove(&Path::new(paths::SOURCE).join(inside));
         }
         let (library_folders, glibc) = uncontained::provide_for(&mut runtime, built);
+        let public =
+            |test: &TestSpec| TestSpec { run: secret::without_logins(&test.run), ..test.clone() };
         let root = root_of(self.manifest.cells.len());
         runtime.contents.0.iter().try_for_each(|(path, node)| self.append(&root, path, node))?;
         self.manifest.cells.push(PackedCell {
-            tests: built.cell.tests.clone(),
-            code: BuiltCode { glibc, ..built.cell.code.clone() },
+            tests: built.cell.tests.iter().map(public).collect(),
+            code: BuiltCode { glibc, left_out: runtime.left_out, ..built.cell.code.clone() },
             folder: cell.interior.folder.clone(),
             variables: runtime.variables,
             pass_env: settings.pass_env.clone(),

@@ -57,7 +57,7 @@ pub(crate) async fn load_artifacts(tools: &Tools, image: &Image, root: &Path) ->
                  `runtime`, or in `external_libs` if its users supply that"
             );
             let line = Some(line.to_owned());
-            Err(Flaw { cause: Cause::SHARED_LIBRARY_MISSING, reason, line }.into())
+            Err(Flaw { cause: Cause::SHARED_LIBRARY_MISSING, reason, line, advice: None }.into())
         }
         None => Ok(()),
     }

@@ -11,7 +11,12 @@ use minijinja::{Error, ErrorKind};
 use serde_json::{Value, json};
 
 use crate::{
-    base::{exit::bad_input, files, secret::Secrets, templates},
+    base::{
+        exit::bad_input,
+        files,
+        secret::{self, Secrets},
+        templates,
+    },
     config::Matrix,
     engine::nix::{
         crates::{self, Crates},
@@ -150,8 +155,9 @@ async fn describe(
         // Secrets, proxies and the number of jobs are for whoever builds to give.
         let interior =
             Interior { secrets: Secrets::new(), ..Interior::of(cell, &settings, &parts, &below)? };
+        let interior = Interior { variables: interior.public_variables(), ..interior };
         let variables = interior.variables_with(Variables::new());
-        let files = Script::new(task, command)
+        let files = Script::new(task, &secret::without_logins(command))
             .files(&interior, &variables)?
             .into_iter()
             .chain(script::accounts(USER, USER));

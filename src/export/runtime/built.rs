@@ -42,6 +42,7 @@ impl LaidOut {
     ) -> Result<Self> {
         let spec = session.specify(cell).await?;
         let parts = session.provision(&spec, for_tests).await?.parts;
+        session.mend(&spec).await?;
         let shelf = Shelf::take(session, &spec).await?;
         let record = shelf.build.find(&spec.build_key(), Scrutiny::Presence).await.ok();
         let record = record

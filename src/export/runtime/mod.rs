@@ -3,10 +3,14 @@
 mod built;
 mod contents;
 mod gather;
+mod leftovers;
 mod os;
 mod secrets;
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -18,8 +22,8 @@ pub(crate) use self::{
     gather::{file_name, is_the_systems, links_of},
 };
 use crate::{
-    base::{progress, text},
-    model::{paths, request::Role},
+    base::{progress, secret, text},
+    model::{mount::Mount, paths, request::Role},
     project::Entry,
     spec::{
         loader::{self, is_driver_library, listed_in},
@@ -47,6 +51,8 @@ pub(crate) struct Runtime {
     /// The libraries that the loader finds only by the cell's own paths, in the order of need.
     pub libraries: Vec<PathBuf>,
     pub variables: Variables,
+    /// The names of the programs and built files, and the mounts, that the cell had and this lacks.
+    pub left_out: BTreeSet<String>,
 }
 
 struct Collector<'a> {
@@ -106,6 +112,7 @@ impl Runtime {
         }
         job.gatherer.take(&cell.interior.folder);
 
+        let left_out = if purpose == Purpose::Test { job.left_out() } else { BTreeSet::new() };
         let Collector {
             gatherer: Gatherer { mut contents, searched_for, .. }, mut variables, ..
         } = job;
@@ -117,12 +124,18 @@ impl Runtime {
             .0
             .retain(|path, _| !(path.starts_with(paths::SOURCE) && secrets::is_private(path)));
         if !allows_env_values {
-            secrets::check_none_in(&contents, cell)?;
+            secrets::check_none_in(&contents, &cell.interior.folder)?;
         }
         variables.retain(|name, _| {
             purpose == Purpose::Develop || !COMPILER_VARIABLES.contains(&name.as_str())
         });
-        Ok(Self { contents, os, libraries: searched_for.into_iter().collect(), variables })
+        Ok(Self {
+            contents,
+            os,
+            libraries: searched_for.into_iter().collect(),
+            variables,
+            left_out,
+        })
     }
 }
 
@@ -177,6 +190,20 @@ impl Collector<'_> {
             .filter(|path| is_wanted(file_name(path)) && self.gatherer.has_file(path))
             .unique_by(|path| file_name(path).to_owned())
             .collect()
+    }
+
+    fn left_out(&self) -> BTreeSet<String> {
+        let taken: BTreeSet<_> = self.gatherer.contents.0.keys().map(|it| file_name(it)).collect();
+        let made = leftovers::of(self.built).into_iter().map(|(path, _)| path);
+        let private = self.gatherer.contents.0.keys().filter(|it| secrets::is_private(it)).cloned();
+        let lacking =
+            made.chain(self.programs(|_| true)).filter(|it| !taken.contains(file_name(it)));
+        let names = lacking.chain(private).map(|path| file_name(&path).to_owned());
+        let mounts = self.built.spec.user_mounts().flat_map(|Mount { target, .. }| {
+            let relative = pathdiff::diff_paths(&target, &self.built.spec.interior.folder);
+            relative.into_iter().chain([target]).map(|path| path.to_string_lossy().into_owned())
+        });
+        names.chain(mounts).filter(|name| secret::redacted(name) == *name).collect()
     }
 
     fn take_program(&mut self, program: &Path) -> Result<()> {
@@ -234,6 +261,7 @@ impl Collector<'_> {
         let words = command
             .split(|letter: char| letter.is_whitespace() || ";&|()`'\"".contains(letter))
             .collect_vec();
+        self.take_leftovers(&words)?;
         for program in self.programs(|name| words.contains(&name)) {
             let is_compiler =
                 [Role::Cuda, Role::Rust].iter().any(|role| program.starts_with(role.prefix()))

@@ -34,6 +34,20 @@ struct PipDownload {
     archive_info: serde_json::Value,
 }
 
+/// A requirement such as `name @ ADDRESS`, with `change` made to that address.
+pub(crate) fn with_address(requirement: &str, change: impl FnOnce(Url) -> Url) -> String {
+    let words = requirement.split_whitespace();
+    let word =
+        words.filter_map(|word| Some(&word[word.find("http")?..])).find(|it| it.contains("://"));
+    let Some((word, url)) = word.and_then(|it| Some((it, it.parse::<Url>().ok()?))) else {
+        return requirement.to_owned();
+    };
+    match change(url.clone()) {
+        changed if changed == url => requirement.to_owned(),
+        changed => requirement.replacen(word, changed.as_str(), 1),
+    }
+}
+
 /// `python` is the folder of a Python part.
 pub(crate) async fn resolve(
     web: &Web,
@@ -75,7 +89,11 @@ pub(crate) async fn resolve(
             .env("PIP_INDEX_URL", first.as_str())
             .env("PIP_EXTRA_INDEX_URL", others.iter().join(" "));
     }
-    command.arg("--").args(&request.specs);
+    let specs = request.specs.iter().map(|spec| with_address(spec, |url| web.with_login(&url)));
+    let requirements = scratch.path().join("requirements.txt");
+    fs_err::set_permissions(scratch.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    fs_err::write(&requirements, specs.map(|spec| spec.replace(['\n', '\r'], " ")).join("\n"))?;
+    command.arg("--requirement").arg(requirements);
     let report = files::blocking(move || process::output(&mut command)).await.map_err(|error| {
         let said = error.to_string();
         let is_unreachable = ["Retrying", "Connection", "timed out", "No space"]

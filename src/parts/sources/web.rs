@@ -18,7 +18,7 @@ use url::Url;
 use crate::{
     base::{
         exit::{self, DiskFull, bad_input},
-        machine,
+        machine, secret,
     },
     model::{
         pins::{Archive, Source},
@@ -86,6 +86,20 @@ pub(crate) async fn retry<T, F: Future<Output = Result<T>>>(
     attempt.retry(pauses).when(may_pass).adjust(as_asked).await
 }
 
+/// `/t/TOKEN`, as conda's servers take it, or nothing.
+fn token_in_path(url: &Url) -> &str {
+    let end = url.path().strip_prefix("/t/").and_then(|rest| rest.find('/'));
+    &url.path()[..end.map_or(0, |end| end + "/t/".len())]
+}
+
+/// The pairs that are tokens or signatures, and the others.
+fn query_of(url: &Url) -> (Vec<&str>, Vec<&str>) {
+    url.query().into_iter().flat_map(|query| query.split('&')).partition(|pair| {
+        let alone = format!("http://host/?{pair}");
+        secret::without_logins(&alone) != alone
+    })
+}
+
 impl Web {
     pub fn new(offline: bool) -> Result<Self> {
         let seconds =
@@ -149,27 +163,37 @@ impl Web {
     /// The address as it may be written down. Its credentials are kept for later requests.
     pub fn without_login(&self, url: Url) -> Url {
         let mut bare = url.clone();
-        if bare.set_username("").and(bare.set_password(None)).is_ok() && bare != url {
-            let mut logins = self.logins.lock().expect("not poisoned");
-            if !logins.contains(&url) {
-                logins.push(url);
-            }
+        bare.set_username("").and(bare.set_password(None)).ok();
+        bare.set_path(&url.path()[token_in_path(&url).len()..]);
+        let (tokens, others) = query_of(&url);
+        if !tokens.is_empty() {
+            bare.set_query(Some(others.join("&").as_str()).filter(|it| !it.is_empty()));
+        }
+        let mut logins = self.logins.lock().expect("not poisoned");
+        if bare != url && !logins.contains(&url) {
+            secret::hide_logins_in(url.as_str());
+            logins.push(url);
         }
         bare
     }
 
     pub fn with_login(&self, url: &Url) -> Url {
-        let mut url = url.clone();
-        if let Some(login) = self
-            .logins
-            .lock()
-            .expect("not poisoned")
-            .iter()
-            .find(|login| login.origin() == url.origin())
-        {
-            url.set_username(login.username()).and(url.set_password(login.password())).ok();
+        let logins = self.logins.lock().expect("not poisoned");
+        let rivals = logins.iter().rev().filter(|login| login.origin() == url.origin());
+        // A signature is for one file.
+        let is_for_it = |login: &&Url| login.path()[token_in_path(login).len()..] == *url.path();
+        let Some(login) = rivals.max_by_key(is_for_it) else { return url.clone() };
+        let mut whole = url.clone();
+        whole.set_username(login.username()).and(whole.set_password(login.password())).ok();
+        if token_in_path(url).is_empty() {
+            whole.set_path(&[token_in_path(login), url.path()].concat());
         }
-        url
+        match (query_of(login).0, query_of(url)) {
+            (tokens, (own, _)) if tokens.is_empty() || !own.is_empty() => {}
+            _ if is_for_it(&login) => whole.set_query(login.query()),
+            (tokens, (_, others)) => whole.set_query(Some(&[others, tokens].concat().join("&"))),
+        }
+        whole
     }
 
     /// Where to get a locked archive: from the user's mirror, wherever the lock was made.

@@ -11,7 +11,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
-use super::{ARCHIVE_LIST, Store};
+use super::{ARCHIVE_LIST, LISTS, Store};
 use crate::base::{exit::bad_input, file_lock::FileLock, files, machine};
 
 /// The folders whose entries are kept by last use. Each entry has a `use` lock of its own name.
@@ -50,6 +50,18 @@ fn entries(folder: &Path) -> Vec<(String, PathBuf)> {
     named.filter(|(name, _)| name.split('-').any(is_digest)).collect()
 }
 
+/// In a shared store, a colleague's build has folders that only they can write to.
+fn may_remove(path: &Path) -> bool {
+    let me = rustix::process::geteuid();
+    let is_mine = |path: &Path| path.symlink_metadata().map_or(true, |it| it.uid() == me.as_raw());
+    let is_open = |entry: walkdir::DirEntry| {
+        !entry.file_type().is_dir()
+            || is_mine(entry.path())
+            || rustix::fs::access(entry.path(), rustix::fs::Access::WRITE_OK).is_ok()
+    };
+    me.is_root() || is_mine(path) || WalkDir::new(path).into_iter().all(|it| it.is_ok_and(is_open))
+}
+
 /// Disk space, with each hard-linked file counted once.
 pub fn size_of(folder: &Path) -> u64 {
     let files = WalkDir::new(folder)
@@ -63,13 +75,16 @@ impl Store {
     /// Removes what runs that were killed left behind.
     pub fn clear_leftovers(&self) -> Result<()> {
         for (name, path) in entries(&self.folder.join("tmp")) {
-            if let Some(_lock) = FileLock::attempt(&self.lock_path(&name, "make"))? {
+            if let Ok(Some(_lock)) = FileLock::attempt(&self.lock_path(&name, "make"))
+                && may_remove(&path)
+            {
                 files::remove(&path)?;
             }
         }
         for (_, path) in entries(&self.work).into_iter().filter(|(_, path)| path.is_dir()) {
-            // A colleague's is not ours to open.
-            if let Ok(Some(_lock)) = FileLock::attempt(&path.with_extension("lock")) {
+            if let Ok(Some(_lock)) = FileLock::attempt(&path.with_extension("lock"))
+                && may_remove(&path)
+            {
                 files::remove(&path)?;
                 files::remove(&path.with_extension("lock"))?;
             }
@@ -85,7 +100,9 @@ impl Store {
         if before <= limit {
             return Ok(cleaned);
         }
-        if let Some(_lock) = FileLock::attempt(&self.lock_path(INDEXES, "use"))? {
+        if let Some(_lock) = FileLock::attempt(&self.lock_path(INDEXES, "use"))?
+            && may_remove(&self.folder.join(INDEXES))
+        {
             files::remove(&self.folder.join(INDEXES))?;
         }
         let last_use = |name: &str| {
@@ -100,7 +117,7 @@ impl Store {
             if limit > 0 && size <= limit {
                 break;
             }
-            match FileLock::attempt(&self.lock_path(&name, "use"))? {
+            match FileLock::attempt(&self.lock_path(&name, "use"))?.filter(|_| may_remove(&path)) {
                 Some(_lock) => {
                     size = size.saturating_sub(size_of(&path));
                     self.discard(&name, &path)?;
@@ -120,12 +137,29 @@ impl Store {
         Ok(cleaned)
     }
 
+    /// Removes all but the archives that have one of these hashes. Parts are quick to lay out again.
+    pub fn keep_only(&self, hashes: &HashSet<String>) -> Result<Cleaned> {
+        let is_kept = |name: &str| name.split('-').next().is_some_and(|it| hashes.contains(it));
+        let archives_in_use = FileLock::wait_shared(&self.lock_path(ARCHIVE_LIST, "use"))?;
+        let mut cleaned = self.shrink_to(0)?;
+        drop(archives_in_use);
+        if let Some(_lock) = FileLock::attempt(&self.lock_path(ARCHIVE_LIST, "use"))? {
+            let mut others = entries(&self.folder.join("archives"));
+            others.retain(|(name, path)| !is_kept(name) && may_remove(path));
+            others.iter().try_for_each(|(name, path)| self.discard(name, path))?;
+        }
+        let left = size_of(&self.folder);
+        (cleaned.freed, cleaned.left) = (cleaned.freed + cleaned.left.saturating_sub(left), left);
+        Ok(cleaned)
+    }
+
     /// Out of sight first, so that half of it is never taken for the whole.
     pub fn discard(&self, name: &str, path: &Path) -> Result<()> {
         let _lock = FileLock::wait(&self.lock_path(name, "make"))?;
         let doomed = self.folder.join("tmp").join(name);
         files::create_parent(&doomed)?;
         files::remove(&doomed)?;
+        files::remove(&self.folder.join(LISTS).join(name))?;
         if path.exists() {
             fs_err::rename(path, &doomed)?;
         }
@@ -144,7 +178,7 @@ impl Store {
         let archives = entries(&self.folder.join("archives"));
         archives
             .iter()
-            .filter(|(name, _)| !used.contains(name.as_str()))
+            .filter(|(name, path)| !used.contains(name.as_str()) && may_remove(path))
             .try_for_each(|(name, path)| self.discard(name, path))
     }
 }

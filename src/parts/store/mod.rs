@@ -4,6 +4,7 @@
 
 mod assemble;
 pub(crate) mod clean;
+mod inventory;
 mod space;
 pub(crate) mod tree;
 pub(crate) mod unpack;
@@ -22,7 +23,7 @@ use itertools::Itertools;
 use tokio::sync::Semaphore;
 use walkdir::WalkDir;
 
-use self::{tree::Tree, unpack::Unpacker};
+use self::{inventory::Inventory, tree::Tree, unpack::Unpacker};
 use super::{
     part::Part,
     sources::{image::Registry, web::Web},
@@ -38,6 +39,8 @@ const DOWNLOADS_FOR_A_PART: usize = 4;
 const LAYOUT: &str = "store-1";
 /// In a part's folder: the unpacked archives that it shares its files with.
 const ARCHIVE_LIST: &str = "archives";
+const PARTS: &str = "parts";
+const LISTS: &str = "lists";
 
 pub struct Store {
     pub folder: PathBuf,
@@ -105,26 +108,39 @@ impl Store {
         Ok(lock)
     }
 
-    /// `kind/name` in the store, which `make` fills if it is not there.
+    fn inventory(&self, kind: &str, name: &str) -> Inventory {
+        Inventory {
+            list: self.folder.join(LISTS).join(name),
+            folder: self.folder.join(kind).join(name),
+        }
+    }
+
+    /// `kind/name` in the store, which `make` fills if it is not there or not whole.
     pub async fn once(
         &self,
         kind: &str,
         name: &str,
         make: impl AsyncFnOnce(&Path) -> Result<PathBuf>,
     ) -> Result<PathBuf> {
-        let target = self.folder.join(kind).join(name);
-        if target.exists() {
-            return Ok(target);
+        let inventory = self.inventory(kind, name);
+        // Parts are large, and every run needs them.
+        if kind == PARTS && inventory.was_checked_lately() || is_whole(&inventory).await {
+            return Ok(inventory.folder);
         }
         let _lock = self.lock(name).await?;
-        if !target.exists() {
+        if !is_whole(&inventory).await {
             let staging = Staging(self.folder.join("tmp").join(name));
             files::fresh_folder(&staging.0)?;
-            let made = make(&staging.0).await?;
-            files::create_parent(&target)?;
-            fs_err::rename(made, &target)?;
+            let (made, inventory) = (make(&staging.0).await?, inventory.clone());
+            files::blocking(move || inventory.fill_from(&made)).await?;
         }
-        Ok(target)
+        Ok(inventory.folder)
+    }
+
+    /// Whether the part is here, and lacks some of its files.
+    pub async fn is_damaged(&self, part: &Part) -> bool {
+        let inventory = self.inventory(PARTS, &part.id);
+        inventory.folder.exists() && !is_whole(&inventory).await
     }
 
     /// `install` runs the script of an OS that installs itself, inside that root.
@@ -139,7 +155,7 @@ impl Store {
         }
         let in_use = self.hold(&part.id).await?;
         let prefix = match part.role() {
-            Role::Tool(_) => self.folder.join("parts").join(&part.id).join("root"),
+            Role::Tool(_) => self.folder.join(PARTS).join(&part.id).join("root"),
             role => role.prefix(),
         };
         let make = async |staging: &Path| {
@@ -172,7 +188,7 @@ impl Store {
             Ok(made)
         };
         let folder = self
-            .once("parts", &part.id, make)
+            .once(PARTS, &part.id, make)
             .await
             .with_context(|| format!("cannot get {}", part.request.title()))?;
         Ok(Ready {
@@ -269,6 +285,11 @@ impl Store {
         }
         Ok(())
     }
+}
+
+async fn is_whole(inventory: &Inventory) -> bool {
+    let inventory = inventory.clone();
+    files::blocking(move || Ok(inventory.check())).await.unwrap_or(false)
 }
 
 impl Ready {

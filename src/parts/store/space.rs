@@ -7,9 +7,8 @@ use std::{
 
 use anyhow::{Result, bail};
 use indicatif::HumanBytes;
-use rustix::{fs::FallocateFlags, io::Errno};
 
-use crate::base::exit::DiskFull;
+use crate::base::{exit::DiskFull, machine::exceeds_quota};
 
 /// An archive and what it unpacks to are on disk together. Few need less than this.
 const UNPACKING_FACTOR: u64 = 2;
@@ -45,16 +44,6 @@ impl DiskSpace {
         self.0.fetch_add(needed, Ordering::Relaxed);
         Ok(Room(self, needed))
     }
-}
-
-/// Free space says nothing of quotas, but asking for the blocks does.
-fn exceeds_quota(folder: &Path, size: u64) -> bool {
-    const TMPFS: i64 = 0x0102_1994;
-    let is_memory = rustix::fs::statfs(folder).is_ok_and(|disk| disk.f_type == TMPFS);
-    !is_memory
-        && tempfile::tempfile_in(folder).is_ok_and(|file| {
-            rustix::fs::fallocate(&file, FallocateFlags::empty(), 0, size) == Err(Errno::DQUOT)
-        })
 }
 
 impl Drop for Room<'_> {

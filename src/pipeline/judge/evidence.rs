@@ -31,6 +31,8 @@ pub(crate) struct Evidence {
     pub mishap: Option<Mishap>,
     pub was_interrupted: bool,
     pub machine_has_gpu: bool,
+    /// Those of the machine that tests.
+    pub cpu_features: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,6 +59,8 @@ pub(crate) struct Flaw {
     pub cause: Cause,
     pub reason: String,
     pub line: Option<String>,
+    /// In place of the cause's own.
+    pub advice: Option<&'static str>,
 }
 
 /// Something that went wrong around the cell, and not in it.

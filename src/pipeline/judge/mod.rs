@@ -2,6 +2,7 @@
 
 mod evidence;
 mod gpu;
+mod machine;
 #[cfg(test)]
 mod tables;
 mod task;
@@ -50,12 +51,18 @@ pub(crate) fn wants_diagnosis(evidence: &Evidence) -> bool {
 
 fn as_it_is(evidence: &Evidence, expectations: &Expectations) -> Outcome {
     if let Some(stop) = evidence.steps.iter().find_map(task::stop) {
+        // What the machine does to a known-good program, it may have done to the build.
+        let for_any_program = evidence.diagnosis.iter().filter(|seen| !seen.succeeded());
+        let ended = "even a tiny known-good program did not compile";
+        let mut faults = for_any_program.filter_map(|it| machine::fault(it, Stage::Build, ended));
+        let stop = faults.next().unwrap_or(stop);
         let toolchain_works = evidence.diagnosis.as_ref().and_then(task::toolchain_works);
         return Outcome { toolchain_works, ..stop };
     }
     if let Some(flaw) = &evidence.flaw {
         let stop = failed(Stage::Verify, &flaw.reason).because(flaw.cause.clone());
-        return Outcome { line: flaw.line.clone(), ..stop };
+        let advice = flaw.advice.map(str::to_owned).or(stop.advice.clone());
+        return Outcome { line: flaw.line.clone(), advice, ..stop };
     }
     let outcome = match evidence.is_built {
         false => Outcome::default(),

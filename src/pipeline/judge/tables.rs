@@ -155,7 +155,12 @@ fn a_build_is_the_projects_fault_unless_the_machine_gave_out() {
         it.steps[0].had_network = false;
     }
     fn flawed(it: &mut Evidence) {
-        it.flaw = Some(Flaw { cause: Cause::NO_GPU_CODE, reason: String::new(), line: None });
+        it.flaw = Some(Flaw {
+            cause: Cause::NO_GPU_CODE,
+            reason: String::new(),
+            line: None,
+            advice: None,
+        });
     }
     let rows: &[(Twist, &str)] = &[
         (|_| {}, "built"),
@@ -163,7 +168,7 @@ fn a_build_is_the_projects_fault_unless_the_machine_gave_out() {
         (|it| fail(&mut it.steps[0], None), "failed build"),
         (|it| fail(&mut it.steps[0], Some("header-missing")), "failed build header-missing"),
         (|it| fail(&mut it.steps[0], Some("no-gpu")), "failed build no-gpu"),
-        (|it| fail(&mut it.steps[0], Some("disk-full")), "error build disk-full"),
+        (|it| fail(&mut it.steps[0], Some("disk-full")), "failed build"),
         (|it| it.steps[0].ending = Ending::TimedOut, "failed build"),
         (|it| it.steps[0].ending = Ending::Flooded, "failed build"),
         (|it| it.steps[0].ending = Ending::OutOfMemory, "error build build-out-of-memory"),
@@ -180,6 +185,60 @@ fn a_build_is_the_projects_fault_unless_the_machine_gave_out() {
         (|it| it.was_interrupted = true, "built"),
     ];
     check(|_| Expectations::default(), rows);
+}
+
+#[test]
+fn words_in_a_log_blame_the_machine_only_where_its_state_bears_them_out() {
+    fn said<'a>(it: &'a mut Evidence, cause: &str) -> &'a mut Observation {
+        fail(run(it), Some(cause));
+        run(it)
+    }
+    fn killed(it: &mut Evidence) -> &mut Observation {
+        run(it).ending = Ending::Exited(137);
+        run(it)
+    }
+    fn probed(it: &mut Evidence, fault: Option<GpuFault>, is_gpu_crowded: bool) {
+        let probe = Observation { gpu_fault: fault, is_gpu_crowded, ..it.probes[0].clone() };
+        said(it, "gpu-out-of-memory").probe_after = Some(probe.into());
+    }
+    fn printed<'a>(it: &'a mut Evidence, line: &str) -> &'a mut Observation {
+        fail(run(it), None);
+        (run(it).last_lines, run(it).had_network) = (vec![line.into()], true);
+        run(it)
+    }
+    fn left_out(it: &mut Evidence) -> &mut Evidence {
+        it.code.left_out.insert("unit".into());
+        it
+    }
+    fn for_another_cpu(it: &mut Evidence) {
+        it.code.cpu_features = vec!["avx512f".into()];
+        run(it).ending = Ending::Exited(132);
+    }
+    check_tested(&[
+        (|it| _ = said(it, "disk-full"), "failed test"),
+        (|it| said(it, "disk-full").machine.was_disk_low = true, "error test disk-full"),
+        (|it| printed(it, "").machine.was_disk_low = true, "failed test"),
+        (|it| printed(it, "").machine.is_disk_full = true, "error test disk-full"),
+        (|it| _ = said(it, "no-gpu"), "failed test"),
+        (|it| _ = killed(it), "failed test"),
+        (|it| killed(it).machine.was_memory_low = true, "failed test"),
+        (|it| killed(it).machine.has_killed = true, "error test build-out-of-memory"),
+        (|it| printed(it, "").machine.has_killed = true, "failed test"),
+        (|it| probed(it, None, false), "failed test"),
+        (|it| probed(it, None, true), "error test gpu-out-of-memory"),
+        (|it| probed(it, Some(GpuFault::NoDevice), false), "error test"),
+        (
+            |it| _ = printed(it, "Too many open files").machine.limits.insert('n', 1024),
+            "failed test",
+        ),
+        (|it| _ = printed(it, "Too many open files").machine.limits.insert('n', 64), "error test"),
+        (|it| _ = printed(it, "std::bad_alloc").machine.limits.insert('v', 1 << 20), "error test"),
+        (|it| _ = printed(it, "http://a.example/: Connection refused"), "error test"),
+        (|it| _ = printed(it, "http://localhost:1/: Connection refused"), "failed test"),
+        (|it| _ = printed(left_out(it), "sh: build/unit: not found"), "built"),
+        (|it| _ = printed(left_out(it), "sh: build/other: not found"), "failed test"),
+        (for_another_cpu, "built"),
+    ]);
 }
 
 #[test]
@@ -296,7 +355,7 @@ fn an_expected_failure_covers_only_a_failure_at_its_stage() {
         (|_| {}, "failed test"),
         (|it| fail(run(it), None), "expected-failure test"),
         (|it| fail(&mut it.steps[0], None), "expected-failure build"),
-        (|it| fail(&mut it.steps[0], Some("disk-full")), "error build disk-full"),
+        (|it| it.steps[0].ending = Ending::OutOfMemory, "error build build-out-of-memory"),
         (|it| fault(it, GpuFault::NoDevice), "built no-gpu"),
     ];
     check(expecting(Goal::Test, false), rows);

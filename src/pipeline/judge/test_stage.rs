@@ -1,6 +1,6 @@
 //! The verdict of each test, and what they make of their cell together.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use itertools::Itertools;
 
@@ -12,6 +12,7 @@ use super::{
 use crate::{
     base::text,
     engine::launch::Ending,
+    explain::last_words,
     model::{
         cause::Cause,
         outcome::Outcome,
@@ -153,11 +154,33 @@ fn excused(stop: &Outcome, run: &Observation, evidence: &Evidence) -> Option<Out
     if let Some(stop) = gpu::too_old_a_glibc(run, &evidence.code) {
         return Some(stop);
     }
+    if let Some(lacked) = lacked(run, evidence).filter(|_| stop.status == Status::Failed) {
+        return Some(Outcome { line: stop.line.clone(), ..untested(lacked) });
+    }
     let is_drivers = [Cause::DRIVER_TOO_OLD, Cause::PTX_TOO_NEW].contains(stop.cause.as_ref()?);
     let (cuda, driver) = gpu::driver_lag(evidence.gpu()?, &evidence.code).filter(|_| is_drivers)?;
     let Outcome { status, stage, reason, .. } =
         untested(format!("the tests need a driver for CUDA {cuda}, and this one is for {driver}"));
     Some(Outcome { status, stage, reason, ..stop.clone() })
+}
+
+/// What the test ended for want of, and would have had where it was built.
+fn lacked(run: &Observation, Evidence { code, cpu_features, .. }: &Evidence) -> Option<String> {
+    const ILLEGAL_INSTRUCTION: Ending = Ending::Exited(132);
+    let is_illegal = run.ending == ILLEGAL_INSTRUCTION
+        || run.finding.as_ref().is_some_and(|it| &*it.cause == "illegal-instruction");
+    let features = code.cpu_features.iter().filter(|it| !cpu_features.contains(it)).join(", ");
+    if is_illegal && !features.is_empty() {
+        return Some(format!("the build used -march=native, and this CPU lacks {features}"));
+    }
+    let is_left_out = |name: &&str| {
+        let path = Path::new(name);
+        let mut names = path.ancestors().map(Path::as_os_str).chain(path.file_name());
+        names.any(|name| name.to_str().is_some_and(|name| code.left_out.contains(name)))
+    };
+    let name = last_words::missing_files(&run.last_lines).find(is_left_out)?;
+    (!last_words::shows_own_fault(&run.last_lines))
+        .then(|| format!("the bundle lacks {name}. List it in `runtime`, and pack again"))
 }
 
 /// Names the cases that failed.

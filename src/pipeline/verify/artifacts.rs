@@ -24,6 +24,8 @@ pub(crate) type Found = BTreeMap<PathBuf, Place>;
 pub(crate) struct Place {
     pub path: PathBuf,
     pub real: PathBuf,
+    /// Those of `artifacts` that match it.
+    pub patterns: Vec<String>,
 }
 
 pub(crate) fn find(subject: &Subject) -> Result<Found, Flaw> {
@@ -31,7 +33,8 @@ pub(crate) fn find(subject: &Subject) -> Result<Found, Flaw> {
     let made = subject.changes.made.iter().filter(|(_, file)| !file.is_dir()).map(|(path, _)| path);
     let name = |path: &PathBuf| name_in(&snapshot.project, path).to_owned();
     let place = |path: &PathBuf| {
-        Some(Place { path: path.clone(), real: file_behind(&subject.source, path)? })
+        let real = file_behind(&subject.source, path)?;
+        Some(Place { path: path.clone(), real, patterns: Vec::new() })
     };
     let artifact = |path: &PathBuf| Some((name(path), place(path)?));
     let Some(patterns) = &subject.spec.settings.artifacts else {
@@ -94,7 +97,9 @@ pub(crate) fn find(subject: &Subject) -> Result<Found, Flaw> {
                 format!("no file matches `{pattern}` after the build"),
             );
         }
-        found.extend(matching);
+        for (name, place) in matching {
+            found.entry(name).or_insert(place).patterns.push(pattern.clone());
+        }
     }
     Ok(found)
 }
@@ -129,7 +134,7 @@ pub(crate) fn keep(subject: &Subject, found: &Found, folder: &Path) -> Result<Ve
     };
     let distinct: BTreeSet<_> = found.values().map(|place| &place.real).collect();
     let kept: HashMap<_, _> = distinct.into_par_iter().map(keep).collect::<Result<_>>()?;
-    let describe = |(name, Place { path, real }): (&PathBuf, &Place)| {
+    let describe = |(name, Place { path, real, .. }): (&PathBuf, &Place)| {
         let (size, hash) = kept[real].clone();
         let [name, path, real] = [name, path, real].map(|path| StoredPath(path.clone()));
         KeptFile { name, path, real, size, hash }

@@ -1,5 +1,6 @@
 //! The `verify` stage: proves that the cell's compilers made a file holding GPU kernels.
 
+mod archs;
 mod artifacts;
 mod libraries;
 mod origin;
@@ -18,9 +19,9 @@ use rayon::prelude::*;
 use self::origin::{Binary, Origin};
 use super::{judge::Flaw, kept::KeptFile, workspace::Changes};
 use crate::{
-    base::{hash, version::Version},
+    base::{hash, machine, text, version::Version},
     inspect,
-    model::{axis::Axis, cause::Cause, facts, request::Role, results::Artifact},
+    model::{axis::Axis, cause::Cause, facts, request::Role, results::Artifact, runs_on::RunsOn},
     parts::store::Ready,
     spec::{CellSpec, loader::CellView},
     toolchain::compiles::Compiled,
@@ -49,7 +50,7 @@ pub(crate) struct Verified {
 }
 
 fn flaw<T>(cause: Cause, reason: String) -> Result<T, Flaw> {
-    Err(Flaw { cause, reason, line: None })
+    Err(Flaw { cause, reason, line: None, advice: None })
 }
 
 /// If all is well, the artifacts are also put in `keep_in`.
@@ -58,15 +59,21 @@ pub(crate) fn verify(subject: &Subject, keep_in: &Path) -> Result<Result<Verifie
         Ok(found) => found,
         Err(flaw) => return Ok(Err(flaw)),
     };
-    let (binaries, mut notes) = origin::sort_out(subject, &found)?;
+    let (binaries, damaged) = origin::sort_out(subject, &found)?;
+    // Among all that a build creates, there may be half-written leftovers.
+    if let Some(first) = damaged.first().filter(|_| subject.spec.settings.artifacts.is_some()) {
+        return Ok(flaw(Cause::ARTIFACT_DAMAGED, first.clone()));
+    }
+    let mut notes = damaged;
     let own = binaries.iter().filter(|binary| binary.origin == Origin::Own).collect_vec();
     let checked = check_origins(subject, &binaries)
-        .and_then(|()| check_archs(subject, &own))
+        .and_then(|()| archs::check(subject, &found, &own))
         .and_then(|()| libraries::check(subject, &found, &binaries));
     if let Err(flaw) = checked {
         return Ok(Err(flaw));
     }
     let files = artifacts::keep(subject, &found, keep_in)?;
+    notes.extend(archs::gaps(subject, &own));
     notes.extend(remarks(subject, &own));
     let mut own = own.into_iter().filter(|binary| binary.report.has_kernels).collect_vec();
     // Programs and libraries say more than the objects that they were linked from.
@@ -74,10 +81,17 @@ pub(crate) fn verify(subject: &Subject, keep_in: &Path) -> Result<Result<Verifie
     let hashed = |file: &'_ PathBuf| Ok((file.clone(), hash::sha256(&keep_in.join(file))?));
     let distinct: BTreeSet<_> = own.iter().map(|binary| &binary.file).collect();
     let hashes: HashMap<_, _> = distinct.into_par_iter().map(hashed).collect::<Result<_>>()?;
+    let cpu_features =
+        if subject.compiled.has_native_code { machine::cpu_features() } else { Vec::new() };
+    if !cpu_features.is_empty() {
+        let features = cpu_features.join(", ");
+        notes.push(format!("the build used -march=native, so it may need a CPU with {features}"));
+    }
     let artifact = |binary: &Binary| Artifact {
         file: binary.report.clone(),
         sha256: hashes.get(&binary.file).cloned(),
-        runs_on: inspect::predict(&binary.report),
+        lacks: archs::lacking(subject, &[&binary.report]),
+        runs_on: RunsOn { cpu_features: cpu_features.clone(), ..inspect::predict(&binary.report) },
     };
     Ok(Ok(Verified { files, with_kernels: own.into_iter().map(artifact).collect(), notes }))
 }
@@ -144,6 +158,19 @@ fn check_origins(subject: &Subject, binaries: &[Binary]) -> Result<(), Flaw> {
     if is_proven {
         return Ok(());
     }
+    let compiled = subject.compiled.kernel_names.len();
+    if compiled > 0 {
+        let kernels = text::counted(compiled, "kernel");
+        return Err(Flaw {
+            cause: Cause::NO_GPU_CODE,
+            reason: format!("the build compiled {kernels}, and no artifact holds any of them"),
+            line: None,
+            advice: Some(
+                "Only files in the project's folder count, and none in /tmp, in the home folder or \
+                 in a tar. Build or copy them there, and check that `artifacts` names them.",
+            ),
+        });
+    }
     let reason = match binaries.iter().find(|binary| binary.has_any_kernel) {
         Some(binary) => format!(
             "{} holds GPU kernels, and this build compiled none of them",
@@ -158,39 +185,6 @@ fn check_origins(subject: &Subject, binaries: &[Binary]) -> Result<(), Flaw> {
     flaw(Cause::NO_GPU_CODE, reason)
 }
 
-fn check_archs(subject: &Subject, own: &[&Binary]) -> Result<(), Flaw> {
-    let held = own
-        .iter()
-        .flat_map(|binary| binary.report.sass.iter().chain(&binary.report.ptx))
-        .unique()
-        .collect_vec();
-    let is_held = |arch: &String| {
-        held.iter()
-            .filter_map(|name| name.split_once('_'))
-            .any(|(_, name)| name == arch || name.trim_end_matches(['a', 'f']) == arch)
-    };
-    let missing = subject
-        .spec
-        .cell
-        .verdict
-        .archs
-        .iter()
-        .map(ToString::to_string)
-        .filter(|arch| !is_held(arch))
-        .collect_vec();
-    if missing.is_empty() || subject.spec.settings.runtime_kernels == Some(true) {
-        return Ok(());
-    }
-    flaw(
-        Cause::ARCH_MISSING,
-        format!(
-            "`archs` has {}, and this build's kernels in the artifacts are only for {}",
-            missing.join(", "),
-            held.iter().join(", ")
-        ),
-    )
-}
-
 /// What is true of a cell that is fine, and that its name does not say.
 fn remarks(subject: &Subject, own: &[&Binary]) -> Vec<String> {
     let mut notes = Vec::new();
@@ -203,12 +197,12 @@ fn remarks(subject: &Subject, own: &[&Binary]) -> Vec<String> {
     }
     if let Some(system) = subject.spec.cell.text(&Axis::Os).and_then(facts::system) {
         let needs = own.iter().filter_map(|binary| {
-            Some((binary.report.glibcxx.as_ref()?.parse::<Version>().ok()?, &binary.report.path))
+            Some((inspect::newest_gcc_runtime_need(&binary.report)?, &binary.report.path))
         });
-        if let Some((needed, path)) = needs.max().filter(|(needed, _)| *needed > system.glibcxx) {
+        if let Some(((_, needed), path)) = needs.max().filter(|((it, _), _)| *it > system.glibcxx) {
             notes.push(format!(
-                "{path} needs GLIBCXX_{needed}, and {} has {}: it runs in the cell only through \
-                 GCC's own libstdc++",
+                "{path} needs {needed}, and the libraries of {} end at GLIBCXX_{}: it runs in the \
+                 cell only through GCC's own",
                 system.title, system.glibcxx
             ));
         }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 use walkdir::WalkDir;
@@ -19,6 +19,8 @@ use crate::{
     project::hashes::Stamp,
     toolchain,
 };
+
+const CODE: [&str; 6] = ["so", "a", "whl", "cubin", "fatbin", "ptx"];
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Origin {
@@ -42,12 +44,14 @@ pub(crate) struct Binary {
     pub origin: Origin,
 }
 
-/// Also gives a note for each file that could not be read.
+/// Also says which files could not be read, and why.
 pub(crate) fn sort_out(subject: &Subject, found: &Found) -> Result<(Vec<Binary>, Vec<String>)> {
     let distinct = found.iter().map(|(name, place)| (name, &place.real)).unique_by(|(_, it)| *it);
     let read = |file| {
         let path = subject.source.join(file);
         let own = inspect::inspect_through(&path, Some(subject.compiled))?;
+        let is_named_as_code = path.extension().is_some_and(|it| CODE.iter().any(|end| it == *end));
+        ensure!(!is_named_as_code || path.metadata()?.len() > 0, "it is empty");
         anyhow::Ok(
             (own.kind != Kind::Other)
                 .then(|| inspect::inspect_file(&path))
@@ -74,6 +78,7 @@ pub(crate) fn sort_out(subject: &Subject, found: &Found) -> Result<(Vec<Binary>,
         let (whole, report) = match report {
             Ok(Some(reports)) => reports,
             Ok(None) => continue,
+            Err(_) if is_external(name) => continue,
             Err(error) => {
                 notes.push(format!("{} is damaged: {}", name.display(), error.root_cause()));
                 continue;
@@ -85,7 +90,7 @@ pub(crate) fn sort_out(subject: &Subject, found: &Found) -> Result<(Vec<Binary>,
         });
         let origin = |report: &FileReport, whole: &FileReport| {
             // Compiling again gives the very bytes of a PTX or cubin that is checked in.
-            let is_bare = matches!(report.kind, Kind::Ptx | Kind::Cubin | Kind::Fatbin);
+            let is_bare = report.kind.is_bare();
             let is_own = || report.has_own_code || report.has_kernels && (is_bare || !*is_copy);
             let is_exempt = is_external(name) || is_external(Path::new(&report.path));
             let marked = if report.has_kernels { report } else { whole };

@@ -1,0 +1,84 @@
+//! Looks for secret values in files, and inside the archives among them.
+
+use std::{
+    io::{BufRead, BufReader, Read, Seek},
+    path::Path,
+    sync::{Arc, LazyLock},
+};
+
+use anyhow::Result;
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use super::secret::{self, KnownSecrets, SHORTEST};
+
+/// Of archives within archives.
+const DEEPEST: usize = 3;
+/// What is unpacked of one archive, so that a small file cannot take all day.
+const MOST_UNPACKED: u64 = 16 << 30;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    /// The file stays on this machine.
+    Kept,
+    /// It leaves, so the mere address of a proxy counts too.
+    Shipped,
+}
+
+static PROXIES: LazyLock<Option<Arc<KnownSecrets>>> = LazyLock::new(|| {
+    let all = secret::proxies();
+    let counts = |(name, value): &(String, String)| {
+        !name.eq_ignore_ascii_case("no_proxy") && value.len() >= SHORTEST
+    };
+    let values = secret::revealed(&all).filter(counts).map(|(name, it)| (format!("${name}"), it));
+    let values: Vec<_> = values.collect();
+    (!values.is_empty()).then(|| Arc::new(KnownSecrets::new(values)))
+});
+
+/// What the first secret in the file is called.
+pub(crate) fn first_in(path: &Path, reach: Reach) -> Result<Option<String>> {
+    let proxies = PROXIES.clone().filter(|_| reach == Reach::Shipped);
+    for secrets in secret::known().into_iter().chain(proxies) {
+        if let Some(found) = search(fs_err::File::open(path)?.into_file(), &secrets, 0)? {
+            return Ok(Some(secrets.values[found].0.clone()));
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn is_any_below(folder: &Path) -> Result<bool> {
+    if secret::known().is_none() {
+        return Ok(false);
+    }
+    let files = WalkDir::new(folder).into_iter().flatten().filter(|it| it.file_type().is_file());
+    let found = files.par_bridge().map(|entry| first_in(entry.path(), Reach::Kept));
+    Ok(found.find_map_any(Result::transpose).transpose()?.is_some())
+}
+
+/// An archive that cannot be unpacked counts as far as it can be read.
+fn search(mut file: std::fs::File, secrets: &KnownSecrets, depth: usize) -> Result<Option<usize>> {
+    let inside = |member: &mut dyn Read| {
+        let mut unpacked = tempfile::tempfile()?;
+        std::io::copy(&mut member.take(MOST_UNPACKED), &mut unpacked).ok();
+        unpacked.rewind()?;
+        search(unpacked, secrets, depth + 1)
+    };
+    if let Some(found) = secrets.finder.stream_find_iter(&file).next() {
+        return Ok(Some(found?.pattern().as_usize()));
+    }
+    file.rewind()?;
+    let mut file = BufReader::new(file);
+    match file.fill_buf()? {
+        _ if depth == DEEPEST => Ok(None),
+        [0x1f, 0x8b, ..] => inside(&mut flate2::bufread::MultiGzDecoder::new(file)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => inside(&mut zstd::Decoder::with_buffer(file)?),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => inside(&mut liblzma::bufread::XzDecoder::new(file)),
+        [b'P', b'K', 3, 4, ..] => {
+            let Ok(mut zip) = zip::ZipArchive::new(file) else { return Ok(None) };
+            let indexes = 0..zip.len();
+            let member = |index| zip.by_index(index).map_or(Ok(None), |mut it| inside(&mut it));
+            indexes.map(member).find_map(Result::transpose).transpose()
+        }
+        _ => Ok(None),
+    }
+}

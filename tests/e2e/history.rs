@@ -1,0 +1,88 @@
+//! History forgets no failure.
+
+use itertools::Itertools;
+
+use crate::support::{BUILD_LAUNCHER, LAUNCH, Project, SMALL, run, verdict};
+
+fn verdicts(project: &Project, line: &str, code: i32) -> Vec<String> {
+    project.cells(line, code).iter().map(verdict).collect()
+}
+
+#[test]
+fn a_failed_test_stays_failed_until_it_passes_on_that_build() {
+    let project = Project::new(&format!(
+        "build: nvcc main.cu -o app; {BUILD_LAUNCHER}
+test: {{good: {LAUNCH}, bad: {LAUNCH}; false}}\n{SMALL}"
+    ))
+    .with_launcher()
+    .with_stand_in_gpu("Stand-in", 90, 12040);
+    project.cell("test", 1);
+    project.edit("matrix.yaml", "build:", "timeout: 1h\nbuild:");
+    let others = ["build", "pack -o ../bundle"].into_iter().chain(["test --test good"; 4]);
+    for line in others {
+        project.run(line).success();
+        assert_eq!(verdicts(&project, "report", 1), ["failed test"], "{line}");
+        project.run("report --last").success();
+    }
+    project.run("publish --out ../images").exits(1);
+    project.edit("matrix.yaml", "; false", "").cell("test --failed", 0);
+    project.cell("build", 0);
+    assert_eq!(verdicts(&project, "report", 0), ["passed"]);
+}
+
+#[test]
+fn running_one_cell_does_not_replace_the_sweep() {
+    let project = Project::new(
+        "build: test $MATRIX_N != 2; nvcc -ptx main.cu
+matrix: {cuda: 12.4, gcc: 11, os: debian12, n: [1, 2]}",
+    );
+    project.cells("build", 1);
+    project.write("new", "");
+    (0..32).for_each(|_| _ = project.cell("build n_1", 0));
+    assert_eq!(verdicts(&project, "report", 1), ["built", "failed build"]);
+    project.run("report").says("1 from older sources");
+    assert_eq!(verdicts(&project, "report --last", 0), ["built"]);
+
+    project.edit("matrix.yaml", "build:", "packages: never-locked\nbuild:");
+    project.cell("build n_1 --locked", 2);
+    project.edit("matrix.yaml", "[1, 2]", "[1]");
+    assert_eq!(verdicts(&project, "report", 3), ["built"]);
+    project.run("report").says("the last run gave no verdict");
+}
+
+#[test]
+fn each_matrix_file_has_its_own_history_and_logs() {
+    let project = Project::small("");
+    project.write("nightly.yaml", &format!("build: 'false'\n{SMALL}"));
+    project.write("nightly.lock", &project.read("matrix.lock"));
+    let logs = [project.cell("build", 0), project.cell("-f nightly.yaml build", 1)];
+    assert!(logs.iter().map(|cell| &cell["log"]).all_unique());
+    project.run("report").success();
+    project.run("-f nightly.yaml report").exits(1);
+    project.write("main.cu", "broken").run("build --fail-on regression").exits(1);
+}
+
+#[test]
+fn a_changed_setting_is_named_and_keeps_results_from_merging() {
+    let project = Project::small("");
+    project.write("../old.json", &project.run("build --format json").success().stdout);
+    project.edit("matrix.yaml", "build:", "env: {NVCC_APPEND_FLAGS: --unknown}\nbuild:");
+    project.run("build").exits(1).says("the setting `env`");
+    project.run("report --merge ../old.json .matrix/results.json").exits(2).says("differ in `env`");
+}
+
+#[test]
+fn no_report_is_green_after_a_lost_run_or_into_a_closed_pipe() {
+    let project = Project::small("");
+    project.cell("build", 0);
+    std::fs::remove_file(project.path(".matrix/verdicts.json")).unwrap();
+    project.write(".matrix/verdicts.json/in-the-way", "").run("build").exits(3);
+    for line in ["report", "report --last"] {
+        project.run(line).exits(3).says("could not be saved");
+    }
+    std::fs::remove_dir_all(project.path(".matrix/verdicts.json")).unwrap();
+    project.write("main.cu", "broken").cell("build", 1);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    run(project.command("report -o /dev/stdout --format html").stdout(writer)).exits(1);
+}
