@@ -966,7 +966,7 @@ causes:
     rules:
       - match: ['lib(cuda|nvidia-ml)\.so[\d.]*: cannot open shared object']
         weight: symptom
-        advice: That is the driver's library, which is there only with a GPU. Move this command to `test`, or load the driver lazily.
+        advice: That is the driver's library, which is there only with a GPU. Move this command to a `test` that has a GPU, or load the driver lazily.
       # A file asked for by its path is usually one that failed to compile.
       - match: ['Error: /\S+\.so: cannot open shared object file']
         weight: symptom

@@ -11,7 +11,8 @@ use cuda_matrix::internals::{Finding, advice, causes, explain, is_machine_fault}
 use proptest::prelude::*;
 
 const FAULT: &str = "nvcc fatal   : Unsupported gpu architecture 'compute_35'";
-const NEVER_IN_A_LOG: [&str; 8] = [
+const NEVER_IN_A_LOG: [&str; 9] = [
+    "artifact-damaged",
     "gpu-unused",
     "gpu-unproven",
     "tests-skipped",

@@ -65,8 +65,8 @@ pub(crate) fn exceeds_quota(folder: &Path, size: u64) -> bool {
 
 /// Those of the processor's features that a compiler may use by itself, beyond plain x86-64.
 pub(crate) fn cpu_features() -> Vec<String> {
-    const KNOWN: &str = "ssse3 sse4_1 sse4_2 sse4a popcnt movbe abm bmi1 bmi2 adx f16c fma avx avx2 \
-                         avx_vnni gfni";
+    const KNOWN: &str = "ssse3 sse4_1 sse4_2 sse4a popcnt movbe abm bmi1 bmi2 adx f16c fma avx \
+                         avx2 avx_vnni gfni";
     let table = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let flags = table.lines().find_map(|line| line.strip_prefix("flags")).unwrap_or_default();
     let is_known =

@@ -10,9 +10,7 @@ use aho_corasick::AhoCorasick;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
-use rattler_redaction::redact_url_for_display;
 use regex::bytes;
-use url::Url;
 
 const HIDDEN: &str = "***";
 /// A shorter value turns up in any large file by chance.
@@ -20,9 +18,20 @@ pub(super) const SHORTEST: usize = 8;
 
 static ADDRESS: LazyLock<bytes::Regex> = LazyLock::new(|| {
     let pattern = concat!(
-        r#"(?i-u)(?<scheme>[a-z0-9]://)(?:(?<login>[^/\s"'<>]+)@)?(?<rest>[^\s"'<>,;)]*)"#,
-        r#"|(?<bare_login>[\w.%+-]+:[^\s/@:"'<>]+)@"#,
-        r#"(?<bare_rest>[\w-]+(?:\.[\w-]|:[0-9])[^\s"'<>,;)]*)"#,
+        r#"(?i-u)(?<scheme>[a-z0-9]://)(?:(?<login>[^/\s"<>]+)@)?(?<rest>[^\s"'<>,;)]*)"#,
+        // With no scheme: a login before a host, or a host before a token.
+        r#"|(?<bare_login>[\w.%+-]+:[^\s/:"<>]+)@"#,
+        r#"(?<bare_rest>(?:[\w-]+(?:\.[\w-]|:[0-9])|localhost|\[[0-9a-f]*:)[^\s"'<>,;)]*)"#,
+        r#"|(?<bare_path>[\w-]\.[a-z]+(?::[0-9]+)?/t/[\w-]{8,})"#,
+    );
+    bytes::Regex::new(pattern).expect("a valid pattern")
+});
+/// In an address from its host on. rattler_redaction knows too few of the names in a query.
+static TOKEN: LazyLock<bytes::Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"(?i-u)(?<before>^[^/]*/t/|[?&][\w-]*",
+        r"(?:token|key|secret|password|passwd|pwd|sig|signature|auth|credential|jwt)=)",
+        r"(?<token>[^&#/]+)",
     );
     bytes::Regex::new(pattern).expect("a valid pattern")
 });
@@ -76,7 +85,7 @@ pub(crate) fn proxies() -> Secrets {
     const NAMES: [&str; 5] = ["http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"];
     let all =
         from_environment(NAMES.iter().flat_map(|name| [name.to_string(), name.to_uppercase()]));
-    all.values().for_each(|address| hide_logins_in(address.reveal()));
+    all.values().for_each(|address| hide_login_of_proxy(address.reveal()));
     all
 }
 
@@ -84,16 +93,26 @@ pub(crate) fn proxies() -> Secrets {
 pub(crate) fn hide_logins_in(text: &str) {
     for found in ADDRESS.captures_iter(text.as_bytes()) {
         let (login, rest) = login_and_rest(&found);
-        let [login, rest] = [login.unwrap_or_default(), rest].map(String::from_utf8_lossy);
-        let password = login.split_once(':').filter(|(_, it)| it.len() >= SHORTEST);
-        let login = password.map_or(&*login, |(_, password)| password);
-        let kept = without_tokens(rest.as_bytes()).unwrap_or(rest.to_string());
-        let tokens = rest.split(['/', '&', '=']).filter(|piece| !kept.contains(piece));
-        for value in tokens.chain([login]) {
-            hide("a login from an address", value);
-            hide("a login from an address", &percent_decode_str(value).decode_utf8_lossy());
-        }
+        let tokens =
+            TOKEN.captures_iter(rest).map(|it| String::from_utf8_lossy(&it["token"]).into());
+        tokens.for_each(|token: String| hide_login(&token));
+        hide_login(&String::from_utf8_lossy(login.unwrap_or_default()));
     }
+}
+
+/// A user's name alone is no secret where there is a password.
+fn hide_login(login: &str) {
+    let password = login.split_once(':').filter(|(_, password)| password.len() >= SHORTEST);
+    let value = password.map_or(login, |(_, password)| password);
+    for form in [value, &percent_decode_str(value).decode_utf8_lossy()] {
+        hide("a login from an address", form);
+    }
+}
+
+/// Whatever stands before an `@` there is a login, in any form.
+pub(crate) fn hide_login_of_proxy(address: &str) {
+    let address = address.split_once("://").map_or(address, |(_, rest)| rest);
+    address.rsplit_once('@').into_iter().for_each(|(login, _)| hide_login(login));
 }
 
 fn hide(name: &str, value: &str) {
@@ -146,7 +165,7 @@ pub(crate) fn without_logins(text: &str) -> String {
 }
 
 fn hide_in_addresses<'a>(text: &'a [u8], for_login: &str) -> Cow<'a, [u8]> {
-    if memchr::memchr(b'@', text).is_none() && memchr::memmem::find(text, b"://").is_none() {
+    if ["@", "://", "/t/"].iter().all(|it| memchr::memmem::find(text, it.as_bytes()).is_none()) {
         return text.into();
     }
     ADDRESS.replace_all(text, |found: &bytes::Captures| {
@@ -157,14 +176,14 @@ fn hide_in_addresses<'a>(text: &'a [u8], for_login: &str) -> Cow<'a, [u8]> {
         }
         let scheme = found.name("scheme").map_or(&b""[..], |it| it.as_bytes());
         let login = login.map_or("", |_| for_login).as_bytes();
-        [scheme, login, safe.as_ref().map_or(rest, String::as_bytes)].concat()
+        [scheme, login, safe.as_deref().unwrap_or(rest)].concat()
     })
 }
 
 /// A token often stands in the place of the user's name, so all of a login counts.
 fn login_and_rest<'a>(found: &bytes::Captures<'a>) -> (Option<&'a [u8]>, &'a [u8]) {
     let either = |one, other| Some(found.name(one).or(found.name(other))?.as_bytes());
-    let rest = either("rest", "bare_rest").unwrap_or_default();
+    let rest = either("rest", "bare_rest").or(either("bare_path", "bare_path")).unwrap_or_default();
     // Every git server's SSH user, an image's digest, and an e-mail address.
     let is_login = |login: &&[u8]| {
         *login != b"git" && !rest.starts_with(b"sha256:") && !login.starts_with(b"mailto:")
@@ -177,10 +196,9 @@ pub(crate) fn redacted(text: &str) -> String {
 }
 
 /// For an address from its host on. Nothing, if it holds no token.
-fn without_tokens(address: &[u8]) -> Option<String> {
-    let url = Url::parse(&format!("http://{}", str::from_utf8(address).ok()?)).ok()?;
-    let hidden = redact_url_for_display(&url, HIDDEN).filter(|hidden| *hidden != url)?;
-    Some(hidden[url::Position::BeforeHost..].to_owned())
+fn without_tokens(address: &[u8]) -> Option<Vec<u8>> {
+    let hide = |found: &bytes::Captures| [&found["before"], HIDDEN.as_bytes()].concat();
+    TOKEN.is_match(address).then(|| TOKEN.replace_all(address, hide).into_owned())
 }
 
 #[cfg(test)]
@@ -202,6 +220,15 @@ mod tests {
             ("ssh://git@a.example git@a.example:x", "ssh://git@a.example git@a.example:x"),
             ("os:1@sha256:0a mailto:me@a.example", "os:1@sha256:0a mailto:me@a.example"),
             ("f@GLIBC_2.2.5 std::f@@V_1.2", "f@GLIBC_2.2.5 std::f@@V_1.2"),
+            (
+                "http://a/?v=1&access_token=t&X-Amz-Signature=s",
+                "http://a/?v=1&access_token=***&X-Amz-Signature=***",
+            ),
+            ("me:p@w@localhost me:p'w@[::1]:1", "***@localhost ***@[::1]:1"),
+            (
+                "a.example/t/tk-1234567/x main/t/tcp-wrappers/",
+                "a.example/t/***/x main/t/tcp-wrappers/",
+            ),
             ("HTTP://A.example/ä/../b me@a.example", "HTTP://A.example/ä/../b me@a.example"),
         ] {
             assert_eq!(redacted(text), safe);

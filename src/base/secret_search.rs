@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::secret::{self, KnownSecrets, SHORTEST};
 
 /// Of archives within archives.
-const DEEPEST: usize = 3;
+const DEEPEST: usize = 5;
 /// What is unpacked of one archive, so that a small file cannot take all day.
 const MOST_UNPACKED: u64 = 16 << 30;
 
@@ -39,7 +39,10 @@ static PROXIES: LazyLock<Option<Arc<KnownSecrets>>> = LazyLock::new(|| {
 pub(crate) fn first_in(path: &Path, reach: Reach) -> Result<Option<String>> {
     let proxies = PROXIES.clone().filter(|_| reach == Reach::Shipped);
     for secrets in secret::known().into_iter().chain(proxies) {
-        if let Some(found) = search(fs_err::File::open(path)?.into_file(), &secrets, 0)? {
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        let in_name = secrets.finder.find(name).map(|found| found.pattern().as_usize());
+        if let Some(found) = in_name.or(search(fs_err::File::open(path)?.into_file(), &secrets, 0)?)
+        {
             return Ok(Some(secrets.values[found].0.clone()));
         }
     }
@@ -78,6 +81,11 @@ fn search(mut file: std::fs::File, secrets: &KnownSecrets, depth: usize) -> Resu
             let indexes = 0..zip.len();
             let member = |index| zip.by_index(index).map_or(Ok(None), |mut it| inside(&mut it));
             indexes.map(member).find_map(Result::transpose).transpose()
+        }
+        start if start.get(257..262) == Some(b"ustar") => {
+            let mut tar = tar::Archive::new(file);
+            let members = tar.entries()?.map_while(Result::ok);
+            members.map(|mut member| inside(&mut member)).find_map(Result::transpose).transpose()
         }
         _ => Ok(None),
     }

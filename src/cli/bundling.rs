@@ -104,9 +104,7 @@ async fn write(
         .prefix(".matrix-")
         .permissions(std::fs::Permissions::from_mode(0o666))
         .tempfile_in(output.parent().unwrap_or(output))?;
-    let matrix_file = builds.session.matrix.path.clone();
-    let mut writer =
-        Writer::new(unfinished.reopen()?, &builds.results, matrix_file, allows_env_values)?;
+    let mut writer = Writer::new(unfinished.reopen()?, &builds.results, allows_env_values)?;
     for (cell, result) in cells {
         let _shown = progress::activity(format!("{}: pack", cell.id));
         let context = || format!("cannot pack {}", cell.id);

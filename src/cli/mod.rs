@@ -18,6 +18,7 @@ use std::io::{ErrorKind, Write};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, ValueEnum};
 use itertools::Itertools;
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::args::{Cli, Command, Common, Output};
 use crate::{
@@ -61,6 +62,8 @@ pub fn main() -> ! {
 }
 
 async fn run(Cli { command, common }: Cli) -> Result<u8> {
+    // Under `ulimit -f`, a write then fails and does not end this process.
+    let _caught = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     match command {
         Command::Plan(selection) => planning::plan(&common, &selection),
         Command::Lock(args) => planning::lock(&common, args).await,

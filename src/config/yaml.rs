@@ -52,6 +52,10 @@ pub(crate) fn parse(source: &str, problems: &mut Problems) -> Option<YamlNode> {
                     .to_owned()
             };
             let at = error.location().map(|at| span_in(source, at)).unwrap_or_default();
+            // The parser points at the value before a line that is indented with a tab.
+            let tab = source[at.0..].find('\t').filter(|_| message.contains("found a tab"));
+            let at = tab.map_or(at, |tab| Span(at.0 + tab, at.0 + tab + 1));
+            let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
             problems.add(at, format!("this is not valid YAML: {message}"), help);
             None
         }

@@ -18,7 +18,8 @@ pattern!(OUTAGE =
     r"|failed to establish a new connection|no route to host|spurious network error"
     r"|connection (refused|reset|timed out|aborted|broken)|ECONN(RESET|REFUSED)|ETIMEDOUT"
     r"|(operation|read|connect|handshake) timed out|timeout was reached|(read|connect)timeout"
-    r"|i/o timeout|operation too slow|timed out waiting for|empty reply from server"
+    r"|i/o timeout|(timeouterror:|urlopen error) timed out"
+    r"|operation too slow|empty reply from server"
     r"|transfer closed with|transferred a partial file|failure when receiving data"
     r"|remote end (hung up|closed)|IncompleteRead|early EOF|curl: \((5|6|7|18|28|35|52|55|56|92)\)"
     r"|(http|error|status|returned|response|got)\W[^\d\n]{0,24}\b(408|429|50[0234]|52\d)\b"
@@ -29,6 +30,11 @@ pattern!(OUTAGE =
 pattern!(OWN_FAULT =
     r"\w\.\w+(:\d+(:\d+)?|\(\d+\)): (fatal |catastrophic )?error|^error\[E\d+\]|could not compile"
     r"|undefined reference|\bassert(ion\w*)?\b|\bexpected\b.*\b(got|actual|but|found)\b"
+);
+// After a line, these show that the command carried on and ended on something else.
+pattern!(ANOTHER_END =
+    r"(nvcc|ptxas|nvlink) +fatal|no rule to make target|command not found"
+    r"|(?-i:\w:? FAILED$|^FAIL\b)"
 );
 pattern!(HOST =
     r#"://(?:[^/\s@]+@)?(\[[0-9a-f:]+\]|[\w.-]+)|host(?:: |='| address ['‘"])([\w.-]+)"#
@@ -41,7 +47,8 @@ pattern!(NOT_THERE =
 
 /// The line by which a server was down, busy or slow, if nothing shows a fault of the project's.
 pub(crate) fn outage(lines: &[String]) -> Option<&String> {
-    lines.iter().rfind(|line| OUTAGE.is_match(line)).filter(|_| !shows_own_fault(lines))
+    let place = lines.iter().rposition(|line| OUTAGE.is_match(line))?;
+    ended_on(lines, place).then(|| &lines[place])
 }
 
 /// The same, where the server is on another machine.
@@ -60,8 +67,10 @@ pub(crate) fn remote_outage(lines: &[String]) -> Option<&String> {
     (!is_local).then_some(line)
 }
 
-pub(crate) fn shows_own_fault(lines: &[String]) -> bool {
-    lines.iter().any(|line| OWN_FAULT.is_match(line) && !OUTAGE.is_match(line))
+/// Whether the line at `place` can be why the command failed.
+pub(crate) fn ended_on(lines: &[String], place: usize) -> bool {
+    !lines.iter().any(|line| OWN_FAULT.is_match(line) && !OUTAGE.is_match(line))
+        && !lines[place + 1..].iter().any(|line| ANOTHER_END.is_match(line))
 }
 
 /// The words that may name a file which was not there, the last line's first.
@@ -111,6 +120,8 @@ mod tests {
             ("main.cu(503): error: expected a \";\"", false, false),
             ("warning: spurious network error\nerror[E0425]: cannot find value", false, false),
             ("http://a.example: Connection refused, as meant\nexpected 42, got 41", false, false),
+            ("curl: (6) Could not resolve host: a\nnvcc fatal   : No such arch", false, false),
+            ("http://a.example: Connection refused\nsaxpy: max error 3.0 FAILED", false, false),
             ("make: *** [Makefile:500: all] Error 2", false, false),
         ] {
             let said = lines(said);

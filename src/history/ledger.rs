@@ -12,7 +12,7 @@ use crate::{
     base::text::digest,
     model::{
         results::{CellResult, Gpu, Results, Revision, Stage, Status, VERSION, fails, was_tested},
-        tests::{CaseStatus, TestResult},
+        tests::{CaseStatus, TestNames, TestResult},
     },
 };
 
@@ -41,7 +41,7 @@ struct Verdict {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     failed_cases: BTreeMap<String, Vec<String>>,
     #[serde(default)]
-    build_key: Option<String>,
+    source_key: Option<String>,
     /// Of the bytes that were built, and the tests.
     #[serde(default)]
     subject: String,
@@ -52,35 +52,13 @@ struct Verdict {
     parts: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct TestNames {
-    failed: Vec<String>,
-    /// Those that were left out or gave no answer.
-    open: Vec<String>,
-}
-
-fn test_names(cell: &CellResult) -> Option<TestNames> {
-    let named = |is_meant: fn(Status) -> bool| {
-        cell.tests.iter().filter(move |test| is_meant(test.status)).map(|test| test.name.clone())
-    };
-    let open = named(|status| !matches!(status, Status::Passed | Status::Failed));
-    (!cell.tests.is_empty()).then(|| TestNames {
-        failed: named(|status| status == Status::Failed).collect(),
-        open: open.chain(cell.tests_left_out.clone()).collect(),
-    })
-}
-
-/// Whether the verdict at `place` is a failure of tests that have not since run on the newest build.
+/// Whether the verdict at `place` is a failure of tests that have not since run on this build.
 fn is_unresolved(verdicts: &[Verdict], place: usize) -> bool {
     let (later, verdict) = (&verdicts[..place], &verdicts[place]);
-    let same_build = later.iter().filter(|it| it.build_key == verdict.build_key);
-    let reruns = same_build.filter_map(|it| it.test_names.as_ref());
-    let was_rerun = |name| reruns.clone().any(|run| !run.open.contains(name));
-    let failed = verdict.test_names.as_ref().map_or(&[][..], |names| &names.failed);
-    // Tests can also fail together, with none to blame.
-    let is_resolved = reruns.clone().any(|run| run.open.is_empty())
-        || !failed.is_empty() && failed.iter().all(was_rerun);
-    let is_of_newest = verdict.build_key.is_some() && verdict.build_key == verdicts[0].build_key;
+    let same_build = later.iter().filter(|it| it.source_key == verdict.source_key);
+    let reruns: Vec<_> = same_build.filter_map(|it| it.test_names.as_ref()).collect();
+    let is_resolved = verdict.test_names.as_ref().is_none_or(|it| it.were_run_again(&reruns));
+    let is_of_newest = verdict.source_key.is_some() && verdict.source_key == verdicts[0].source_key;
     verdict.was_tested() && fails(verdict.status) && is_of_newest && !is_resolved
 }
 
@@ -89,7 +67,7 @@ fn standing(verdicts: &[Verdict]) -> &Verdict {
     let newest = &verdicts[0];
     let failure = (0..verdicts.len()).find(|place| is_unresolved(verdicts, *place));
     let is_same =
-        |it: &&Verdict| (&it.build_key, &it.subject) == (&newest.build_key, &newest.subject);
+        |it: &&Verdict| (&it.source_key, &it.subject) == (&newest.source_key, &newest.subject);
     let tested = verdicts.iter().filter(is_same).find(|it| it.test_names.is_some());
     match newest.status {
         Status::Built | Status::Passed => failure
@@ -151,9 +129,9 @@ impl Ledger {
                 engine: cell.engine.clone(),
                 gpu: cell.gpu.clone(),
                 failed_cases: failed_cases(cell),
-                build_key: cell.build_key.clone(),
+                source_key: cell.source_key.clone(),
                 subject: digest(&(&cell.content, &cell.test_key)),
-                test_names: test_names(cell),
+                test_names: TestNames::of(cell),
                 parts: cell.parts.iter().filter_map(|part| digests.get(part).cloned()).collect(),
             });
             verdicts.sort_by_key(|verdict| Reverse(verdict.started));

@@ -64,3 +64,12 @@ pub(crate) fn host_code(bytes: &[u8]) -> Option<CodeHash> {
     let code = code.filter_map(|section| section.data(endian, bytes).ok()).collect_vec();
     (!cubin::is_cubin(bytes) && code.iter().any(|it| !it.is_empty())).then(|| CodeHash::of(code))
 }
+
+/// A kernel's name as its source has it.
+pub(crate) fn demangled(name: &str) -> String {
+    // With -rdc, the name of a static kernel has that of its file in front.
+    let own = name.rfind("__Z").filter(|_| name.starts_with("__nv_static_"));
+    let symbol = cpp_demangle::Symbol::new(own.map_or(name, |at| &name[at + 1..])).ok();
+    let demangled = symbol.filter(|_| name.contains("_Z")).and_then(|it| it.demangle().ok());
+    demangled.unwrap_or_else(|| name.to_owned())
+}

@@ -20,6 +20,7 @@ use std::{io::Read, path::Path};
 use anyhow::{Context, Result};
 use memmap2::Mmap;
 
+pub(crate) use self::identity::demangled;
 pub(crate) use self::runs_on::newest_gcc_runtime_need;
 use self::{budget::Budget, findings::Findings};
 pub use self::{

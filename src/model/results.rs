@@ -106,6 +106,9 @@ pub struct CellResult {
     /// Results with the same key are about the same build.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub build_key: Option<String>,
+    /// The same without git's names, the engine and the secrets: a failed test holds for all such.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_key: Option<String>,
     /// Results with the same key ran the same tests.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_key: Option<String>,

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{cause::Cause, results::Status};
+use super::{
+    cause::Cause,
+    results::{CellResult, Status, was_tested},
+};
 
 /// The name of the one test that a plain `test:` gives.
 pub(crate) const ONLY_TEST: &str = "test";
@@ -90,5 +93,38 @@ impl TestSpec {
 impl fmt::Display for SanitizerTool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
+    }
+}
+
+/// Which of a cell's tests one run found to fail, and which it left open.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TestNames {
+    failed: Vec<String>,
+    /// Those that were left out or gave no answer.
+    open: Vec<String>,
+}
+
+impl TestNames {
+    /// Nothing, if it did not get as far as its tests.
+    pub(crate) fn of(cell: &CellResult) -> Option<Self> {
+        let named = |is_meant: fn(Status) -> bool| {
+            cell.tests
+                .iter()
+                .filter(move |test| is_meant(test.status))
+                .map(|test| test.name.clone())
+        };
+        let open = named(|status| !matches!(status, Status::Passed | Status::Failed));
+        (!cell.tests.is_empty() || was_tested(cell.status, cell.stage)).then(|| Self {
+            failed: named(|status| status == Status::Failed).collect(),
+            open: open.chain(cell.tests_left_out.clone()).collect(),
+        })
+    }
+
+    /// Whether `later` runs have given a new answer for all that failed in this one.
+    pub(crate) fn were_run_again(&self, later: &[&Self]) -> bool {
+        let was_run = |name| later.iter().any(|run| !run.open.contains(name));
+        // Tests can also fail together, with none to blame.
+        later.iter().any(|run| run.open.is_empty())
+            || !self.failed.is_empty() && self.failed.iter().all(was_run)
     }
 }

@@ -12,6 +12,9 @@ use walkdir::WalkDir;
 use crate::{base::text, model::tests::CaseStatus, project::hashes::Stamp};
 
 const LARGEST_FILE: u64 = 64 << 20;
+/// CTest counts these as failed, and writes them as skipped.
+const NOT_STARTED: [&str; 3] =
+    ["Unable to find executable", "Required Files Missing", "Fixture dependency failed"];
 
 pub(crate) type Cases = BTreeMap<String, CaseStatus>;
 
@@ -21,6 +24,11 @@ pub(crate) type Cases = BTreeMap<String, CaseStatus>;
 struct JunitSuite {
     testsuite: Vec<JunitSuite>,
     testcase: Vec<JunitCase>,
+    #[serde(rename = "@name")]
+    name: String,
+    /// Of its set-up, which belongs to no case.
+    error: Vec<serde::de::IgnoredAny>,
+    failure: Vec<serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,7 +43,14 @@ struct JunitCase {
     status: String,
     failure: Vec<serde::de::IgnoredAny>,
     error: Vec<serde::de::IgnoredAny>,
-    skipped: Vec<serde::de::IgnoredAny>,
+    skipped: Vec<JunitSkip>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct JunitSkip {
+    #[serde(rename = "@message")]
+    message: String,
 }
 
 /// The files that a test's `results` names, as they stood before it ran.
@@ -91,6 +106,9 @@ fn add(xml: &[u8], cases: &mut Cases) -> Result<()> {
     let mut suites = vec![quick_xml::de::from_str::<JunitSuite>(&xml)?];
     while let Some(suite) = suites.pop() {
         suites.extend(suite.testsuite);
+        if !(suite.error.is_empty() && suite.failure.is_empty()) {
+            cases.insert(format!("the suite {}", suite.name), CaseStatus::Failed);
+        }
         for case in suite.testcase {
             let known = cases.entry(case.title()).or_insert(CaseStatus::Skipped);
             *known = case.status().max(*known);
@@ -132,12 +150,34 @@ impl JunitCase {
     }
 
     fn status(&self) -> CaseStatus {
-        if !(self.failure.is_empty() && self.error.is_empty()) || self.status == "fail" {
+        let could_not_start = self.skipped.iter().any(|it| NOT_STARTED.contains(&&*it.message));
+        if !(self.failure.is_empty() && self.error.is_empty())
+            || self.status == "fail"
+            || could_not_start
+        {
             CaseStatus::Failed
         } else if !self.skipped.is_empty() || ["notrun", "disabled"].contains(&&*self.status) {
             CaseStatus::Skipped
         } else {
             CaseStatus::Passed
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_that_belongs_to_no_case_or_is_written_as_a_skip_counts() {
+        for inside in [
+            "<testcase name='a'><skipped message='Unable to find executable'/></testcase>",
+            "<error message='the set-up crashed'/>",
+        ] {
+            let mut cases = Cases::new();
+            add(format!("<testsuite name='b'>{inside}</testsuite>").as_bytes(), &mut cases)
+                .unwrap();
+            assert_eq!(cases.into_values().collect::<Vec<_>>(), [CaseStatus::Failed]);
         }
     }
 }

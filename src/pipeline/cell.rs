@@ -125,6 +125,7 @@ impl Pipeline<'_> {
         let spec = Arc::new(runner.unless_cancelled(session.specify(cell)).await?);
         (trail.result.platform, trail.result.build_key) =
             (spec.platform(), Some(spec.build_key().digest()));
+        trail.result.source_key = Some(spec.source_key());
         for part in spec.parts.iter().chain(&spec.test_parts) {
             pins.insert(part.request.to_string(), part.pin.summary());
             trail.result.parts.push(part.request.to_string());

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result};
@@ -17,7 +18,10 @@ const LEDGER: &str = "delivered.json";
 
 /// For each cell's folder, the files that were copied there.
 #[derive(Default)]
-pub(crate) struct Deliveries(BTreeMap<PathBuf, Vec<PathBuf>>);
+pub(crate) struct Deliveries(BTreeMap<PathBuf, Delivered>);
+
+/// Each with its time of last change, so that one which the user has changed since is left alone.
+type Delivered = Vec<(PathBuf, SystemTime)>;
 
 impl Deliveries {
     pub(crate) fn load(state: &Path) -> Self {
@@ -37,7 +41,7 @@ impl Deliveries {
 
     fn change(
         state: &Path,
-        change: impl FnOnce(&mut BTreeMap<PathBuf, Vec<PathBuf>>) -> Result<()>,
+        change: impl FnOnce(&mut BTreeMap<PathBuf, Delivered>) -> Result<()>,
     ) -> Result<()> {
         let _turn = FileLock::wait(&state.join("delivered.lock"))?;
         let before = Self::load(state).0;
@@ -59,10 +63,16 @@ pub(crate) fn withdraw(state: &Path, folders: impl Iterator<Item = PathBuf>) -> 
     Deliveries::change(state, |ledger| {
         for folder in folders {
             let Some(names) = ledger.remove(&folder) else { continue };
-            names.iter().try_for_each(|name| take_back(&folder, name))?;
+            let is_as_it_was =
+                |(name, time): &&(PathBuf, _)| modified(&folder.join(name)) == Some(*time);
+            names.iter().filter(is_as_it_was).try_for_each(|(name, _)| take_back(&folder, name))?;
         }
         Ok(())
     })
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().and_then(|file| file.modified()).ok()
 }
 
 fn take_back(folder: &Path, name: &Path) -> Result<()> {
@@ -89,17 +99,21 @@ pub(crate) fn deliver(
     let staging = tempfile::Builder::new().prefix(files::UNFINISHED).tempdir_in(out)?;
     let whole = staging.path().join("cell");
     copy_out(kept, artifacts, &Tree::create(&whole)?)?;
-    let names = artifacts.iter().map(|file| file.name.0.clone());
-    let names = names.filter(|name| name.to_str().is_some()).collect();
-    Deliveries::change(state, |ledger| {
-        ledger.insert(folder.to_owned(), names);
-        Ok(())
-    })?;
-    // The folder is still there if the user has files of their own in it.
-    let moved = std::fs::rename(&whole, folder);
-    moved.or_else(|_| files::link_tree(&whole, &files::real_path(folder))).inspect_err(|_| {
-        withdraw(state, [folder.to_owned()].into_iter()).ok();
-    })
+    let record = |place: &Path| {
+        let names = artifacts.iter().map(|file| &file.name.0).filter(|it| it.to_str().is_some());
+        let stamped = names.filter_map(|name| Some((name.clone(), modified(&place.join(name))?)));
+        Deliveries::change(state, |ledger| {
+            ledger.insert(folder.to_owned(), stamped.collect());
+            Ok(())
+        })
+    };
+    record(&whole)?;
+    if std::fs::rename(&whole, folder).is_ok() {
+        return Ok(());
+    }
+    // The user has files of their own there. Links are made anew, and so get new times.
+    let laid = files::link_tree(&whole, &files::real_path(folder)).and_then(|()| record(folder));
+    laid.inspect_err(|_| _ = withdraw(state, [folder.to_owned()].into_iter()))
 }
 
 /// A link to another artifact stays a link. Any other becomes the file that it leads to.

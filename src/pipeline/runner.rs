@@ -28,7 +28,7 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
-    /// `.matrix/` goes beside `matrix_file`, which need not exist. What killed runs left is cleared away.
+    /// `.matrix/` goes beside `matrix_file`. What killed runs left is cleared away.
     pub(crate) async fn new(
         engine: Engine,
         provider: Arc<Provider>,

@@ -57,3 +57,43 @@ impl Sanitized {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_count_the_kernel_and_the_line_of_each_tool() {
+        let overflow = "Invalid __global__ write of size 4 bytes";
+        for (lines, count, kernel, place) in [
+            (&["ERROR SUMMARY: 0 errors"][..], Some(0), None, None),
+            (&["Error: No attachable process found."], None, None, None),
+            (
+                &[overflow, "    at 0xb0 in /cell/src/k.cu:8:overflow", "ERROR SUMMARY: 1 error"],
+                Some(1),
+                Some("overflow"),
+                Some("/cell/src/k.cu:8"),
+            ),
+            (
+                &[overflow, "    at ns::k(int *)+0x30 in k.cu:7", "ERROR SUMMARY: 32 errors"],
+                Some(32),
+                Some("ns::k(int *)"),
+                Some("k.cu:7"),
+            ),
+            (
+                &[
+                    "Error: Race reported between Write access at 0x60 in /cell/src/k.cu:13:race",
+                    "    and Read access at 0x80 in /cell/src/k.cu:14:race [4 hazards]",
+                    "RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)",
+                ],
+                Some(1),
+                Some("race"),
+                Some("/cell/src/k.cu:13"),
+            ),
+        ] {
+            let log: String = lines.iter().flat_map(|line| ["========= ", line, "\n"]).collect();
+            let Sanitized { findings, kernel: named, place: at, .. } = Sanitized::parse(&log);
+            assert_eq!((findings, named.as_deref(), at.as_deref()), (count, kernel, place));
+        }
+    }
+}

@@ -138,11 +138,11 @@ impl Tester<'_> {
                 sanitizer,
                 ..Script::new(Task::Test, &spec.run)
             };
-            let extras = Extras { time_limit: spec.timeout, ..extras_for(lease.as_ref()) };
-            let mut seen = self.observe(&job, &script, extras, &spec.results, log).await?;
+            let extras = || Extras { time_limit: spec.timeout, ..extras_for(lease.as_ref()) };
+            let mut seen = self.observe(&job, &script, extras(), &spec.results, log).await?;
             test.seconds += machine::seconds_since(started);
-            if lease.is_some() && !seen.succeeded() && !runner.cancel.is_cancelled() {
-                seen.probe_after = self.probe_again(&job, lease.as_ref()).await.ok().map(Box::new);
+            if lease.is_some() && !runner.cancel.is_cancelled() {
+                self.follow_up(&job, &mut seen, script, extras()).await?;
             }
             test.runs.push(seen);
             if runner.cancel.is_cancelled() {
@@ -152,12 +152,33 @@ impl Tester<'_> {
         Ok(())
     }
 
-    /// Whether the GPU still works shows whose fault a failure is.
-    async fn probe_again(&self, job: &Job<'_>, lease: Option<&Lease>) -> Result<Observation> {
-        self.built.tree.restore(job.workspace()).await?;
+    /// After a failure, finds whether the GPU still works. After a success with no launch, runs
+    /// the test again to find whether it went past the counter.
+    async fn follow_up(
+        &self,
+        job: &Job<'_>,
+        seen: &mut Observation,
+        script: Script,
+        extras: Extras,
+    ) -> Result<()> {
+        let saw_none = seen.launches.as_ref().is_some_and(|launches| launches.count == 0);
+        let script = match seen.succeeded() {
+            false => Script::new(Task::ProbeGpu, ""),
+            true if saw_none && seen.uncontained.is_none() => {
+                Script { looks_for_bypass: true, sanitizer: None, ..script }
+            }
+            true => return Ok(()),
+        };
         let mut log = Log::create(&job.workspace().folder.join("diagnosis"), None)?;
-        let script = Script::new(Task::ProbeGpu, "");
-        self.container(job).observe(&script, extras_for(lease), &mut log).await
+        let again = self.observe(job, &script, extras, &[], &mut log).await.ok();
+        match &mut seen.launches {
+            Some(launches) if script.looks_for_bypass => {
+                launches.was_bypassed =
+                    again.and_then(|it| it.launches).is_some_and(|it| it.was_bypassed);
+            }
+            _ => seen.probe_after = again.map(Box::new),
+        }
+        Ok(())
     }
 
     async fn observe(

@@ -65,7 +65,7 @@ pub(crate) struct Snapshot {
     pub digest: String,
     pub git_digest: String,
     repositories: Vec<Repository>,
-    matrix_file: PathBuf,
+    pub matrix_file: PathBuf,
     git_entries: Mutex<Option<Vec<(PathBuf, Entry)>>>,
     frozen: OnceLock<frozen::FrozenFiles>,
 }

@@ -128,7 +128,8 @@ fn broken_cases(old: &CellResult, new: &CellResult) -> Vec<String> {
 
 fn kind(old: &CellResult, new: &CellResult) -> Option<ChangeKind> {
     // A build alone cannot show that a test was mended.
-    let reaches_the_fault = new.status == Status::Passed || !was_tested(old.status, old.stage);
+    let has_passed_all = new.status == Status::Passed && new.tests_left_out.is_empty();
+    let reaches_the_fault = has_passed_all || !was_tested(old.status, old.stage);
     if new.status == Status::Failed && old.status != Status::Failed {
         Some(ChangeKind::Broke)
     } else {

@@ -105,7 +105,7 @@ pub(crate) fn remarks(cell: &CellResult) -> Vec<String> {
         format!("the test `{}` is {}: {reason}", test.name, look(test.status).word)
     });
     let unused = cell.unused.iter().map(|axis| {
-        format!("{axis} is unused: nothing that ran read, linked or loaded it, so this says nothing of it")
+        format!("{axis} is unused: no stage used it, so the verdict says nothing about it")
     });
     let older = cell.source.iter().zip(cell.started).map(|(source, started)| {
         let commit = source.commit.iter().map(|commit| format!("commit {commit:.10}, ")).join("");

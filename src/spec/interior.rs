@@ -44,7 +44,13 @@ impl Interior {
         parts: &[Arc<Part>],
         project: &Path,
     ) -> Result<Self> {
-        settings.env.values().for_each(|value| secret::hide_logins_in(value));
+        for (name, value) in &settings.env {
+            if is_proxy(name) {
+                secret::hide_login_of_proxy(value)
+            } else {
+                secret::hide_logins_in(value)
+            }
+        }
         let platform = parts[0].request.platform;
         let mut run_files = toolchain::run_files(platform, cell.verdict.gcc_is_too_new)?;
         run_files.extend(loader::settings_for(parts));
@@ -68,7 +74,11 @@ impl Interior {
 
     /// For a bundle or an image: without proxies, and without the logins in addresses.
     pub(crate) fn public_variables(&self) -> Variables {
-        let public = self.variables.iter().filter(|(it, _)| !it.to_lowercase().ends_with("_proxy"));
+        let public = self.variables.iter().filter(|(it, _)| !is_proxy(it));
         public.map(|(name, value)| (name.clone(), secret::without_logins(value))).collect()
     }
+}
+
+fn is_proxy(variable: &str) -> bool {
+    variable.to_lowercase().ends_with("_proxy")
 }

@@ -72,6 +72,13 @@ impl CellSpec {
         BuildKey(digests.into_iter().map(|(name, digest)| (name.to_owned(), digest)).collect())
     }
 
+    /// Of what was built, whoever built it and whatever git calls it.
+    pub(crate) fn source_key(&self) -> String {
+        let mounted = self.mounts.iter().map(|(_, fingerprint)| fingerprint).collect_vec();
+        let settings = (self.settings.of_the_build(), &self.interior.variables);
+        text::digest(&(&self.snapshot.digest, settings, ids(&self.parts), mounted))
+    }
+
     /// Of what `tests` run on a build. A time limit changes no answer that they give.
     pub(crate) fn test_key(&self, tests: &[TestSpec]) -> String {
         let timeless = tests.iter().map(|test| TestSpec { timeout: None, ..test.clone() });

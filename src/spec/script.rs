@@ -45,6 +45,8 @@ pub(crate) struct Script {
     /// Shell commands.
     pub command: String,
     pub counts_launches: bool,
+    /// The driver then reports a process that went past the counter. Nsight Compute refuses to run.
+    pub looks_for_bypass: bool,
     pub sanitizer: Option<SanitizerTool>,
 }
 

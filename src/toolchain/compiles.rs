@@ -49,6 +49,7 @@ pub(crate) struct Compiled {
     /// Those that hold a file which any of them read.
     folders_read: HashSet<String>,
     archs: HashSet<u32>,
+    archs_by_name: HashMap<String, Vec<u32>>,
     kernels: HashSet<CodeHash>,
     host_code: HashSet<CodeHash>,
 }
@@ -110,6 +111,11 @@ impl Compiled {
         all
     }
 
+    pub(crate) fn kernels_without(&self, arch: u32) -> impl Iterator<Item = &str> {
+        let names = self.kernel_names.iter().map(String::as_str);
+        names.filter(move |name| !self.archs_by_name[*name].contains(&arch))
+    }
+
     pub(crate) fn has_read(&self, below: &Path) -> bool {
         self.folders_read.iter().any(|folder| Path::new(folder).starts_with(below))
     }
@@ -117,6 +123,7 @@ impl Compiled {
     fn add(&mut self, kernel: Kernel) {
         self.archs.insert(kernel.arch);
         self.kernels.insert(kernel.hash);
+        self.archs_by_name.entry(kernel.name.clone()).or_default().push(kernel.arch);
         self.kernel_names.insert(kernel.name);
     }
 }

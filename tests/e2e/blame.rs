@@ -66,7 +66,7 @@ test:
   killed: {LAUNCH}; timeout -s KILL 0.1 sleep 30
   memory: \"echo 'CUDA error: out of memory'; false\"
   device: echo no CUDA-capable device is detected; false
-  disk: echo x >/dev/full
+  disk: echo No space left on device; false
 {SMALL}"
     ));
     let cell = project.with_launcher().with_stand_in_gpu("Stand-in", 90, 12040).cell("test", 1);

@@ -89,7 +89,7 @@ build: |
 test: |
   ./app | tee out | grep -x "helper plugin"
   test "$(sed s/a/b/ data.txt | awk '{print $1}')" = b
-  test ! -e junk.o -a ! -e .git -a "$TOKEN" = from-the-gpu-machine -a -z "${PRIVATE-}"
+  test ! -e *.o -a ! -e .git -a "$TOKEN" = from-the-gpu-machine -a -z "${PRIVATE-}"
   echo changed >data.txt
   python tests.py
   ./launch cudart _Z5twicePf

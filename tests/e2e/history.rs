@@ -24,7 +24,10 @@ test: {{good: {LAUNCH}, bad: {LAUNCH}; false}}\n{SMALL}"
         assert_eq!(verdicts(&project, "report", 1), ["failed test"], "{line}");
         project.run("report --last").success();
     }
+    project.git("init");
+    project.git("commit --allow-empty -m first");
     project.run("publish --out ../images").exits(1);
+    assert_eq!(verdicts(&project, "report", 1), ["failed test"]);
     project.edit("matrix.yaml", "; false", "").cell("test --failed", 0);
     project.cell("build", 0);
     assert_eq!(verdicts(&project, "report", 0), ["passed"]);
@@ -85,4 +88,31 @@ fn no_report_is_green_after_a_lost_run_or_into_a_closed_pipe() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     run(project.command("report -o /dev/stdout --format html").stdout(writer)).exits(1);
+}
+
+#[test]
+fn a_label_says_passed_only_for_the_very_bytes_that_were_tested() {
+    // A build that holds a secret is not kept, so `publish` makes it again.
+    let project = Project::new(&format!(
+        "build: nvcc -ptx main.cu; {BUILD_LAUNCHER}; echo $TOKEN $RANDOM$RANDOM >other
+artifacts: [main.ptx, launch]\ntest: {LAUNCH}\npass_env: TOKEN\n{SMALL}"
+    ))
+    .with_launcher()
+    .with_stand_in_gpu("Stand-in", 90, 12040);
+    for (token, published) in [("made-up-token", "built"), ("short", "passed")] {
+        let status = |line: &str| {
+            let mut command = project.command(&format!("{line} --format json"));
+            verdict(&run(command.env("TOKEN", token)).success().json()["cells"][0])
+        };
+        assert_eq!([status("test"), status("publish --out ../images")], ["passed", published]);
+    }
+}
+
+#[test]
+fn a_failed_cpu_test_stops_publishing_until_it_passes() {
+    let project = Project::small("test: {gpu: 'true', parser: {run: 'false', gpus: 0}}");
+    project.cell("test", 1);
+    project.run("publish --out ../images").exits(1).says("last failed on the CPU");
+    project.edit("matrix.yaml", "'false'", "'true'").cell("test", 3);
+    project.run("publish --out ../images").success();
 }

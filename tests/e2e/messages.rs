@@ -39,16 +39,18 @@ fn a_syntax_error_points_at_its_line_and_a_writable_mount_is_refused() {
 
 #[test]
 fn a_bundle_gives_the_local_verdict_or_names_what_it_lacks() {
+    // Without a container, it needs its variables to find the driver.
+    let launch = LAUNCH.trim_start_matches("env - ");
     let project = Project::new(&format!(
         "build: |
   nvcc main.cu -o app; {BUILD_LAUNCHER}; mkdir build; cp launch build/hidden
-  echo '{LAUNCH}' >build/listed; echo build/hidden none x >build/unlisted
+  echo '{launch}' >build/listed; echo build/hidden none x >build/unlisted
 artifacts: app
 test:
-  named: {LAUNCH}
+  named: {launch}
   listed: sh build/listed
-  unlisted: {LAUNCH}; sh build/unlisted
-  wrong: {LAUNCH}; cat never-made
+  unlisted: {launch}; sh build/unlisted
+  wrong: {launch}; cat never-made
 {SMALL}"
     ))
     .with_launcher()

@@ -12,7 +12,8 @@ fn verdicts(cells: &[Value]) -> Vec<String> {
 #[test]
 fn a_failure_on_the_left_of_an_and_fails_its_list() {
     let build = "['false && true', nvcc -cubin main.cu]";
-    let cell = Project::new(&format!("build: {build}\n{SMALL}")).cell("build", 1);
+    let project = Project::new(&format!("build: {build}\n{SMALL}"));
+    let cell = project.cell("build", 1);
     assert_eq!(verdict(&cell), "failed build");
     assert!(log_of(&cell).contains("item 1 of the list ended with 1"));
 }
@@ -27,18 +28,22 @@ fn each_pattern_needs_every_arch_and_no_named_file_may_be_damaged() {
   done
   head -c 3000 lib80.so >cut.so; : >empty.whl
 archs: [80, 90]
-matrix: {cuda: 12.4, gcc: 11, os: debian12, case: [1, 2, 3, 4, 5, 6]}
+matrix: {cuda: 12.4, gcc: 11, os: debian12, case: [1, 2, 3, 4, 5, 6, 7]}
 overrides:
   - {when: {case: 1}, artifacts: ['lib*.so']}
   - {when: {case: 2}, artifacts: [lib80.so, lib90.so]}
   - {when: {case: 3}, artifacts: [80.cubin, 90.cubin]}
   - {when: {case: 4}, artifacts: ['lib*.so', 80.cubin]}
   - {when: {case: 5}, artifacts: ['*.so']}
-  - {when: {case: 6}, artifacts: ['lib*.so', '*.whl']}",
+  - {when: {case: 6}, artifacts: ['lib*.so', '*.whl']}
+  - when: {case: 7}
+    fetch: nvcc -c -gencode arch=compute_80,code=sm_80 -Dtwice=other main.cu -o old.o
+    build: nvcc old.o -o app; for n in 80 90; do nvcc -cubin -arch=sm_$n main.cu -o $n.cubin; done
+    artifacts: [app, '*.cubin']",
     );
     let cells = project.cells("build", 1);
     let [missing, damaged] = ["failed verify arch-missing", "failed verify artifact-damaged"];
-    assert_eq!(verdicts(&cells), ["built", missing, "built", missing, damaged, damaged]);
+    assert_eq!(verdicts(&cells), ["built", missing, "built", missing, damaged, damaged, missing]);
     let gaps = json!(["no kernel for 80 in lib90.so", "no kernel for 90 in lib80.so"]);
     assert_eq!((&cells[0]["notes"], &cells[0]["artifacts"][0]["lacks"]), (&gaps, &json!(["90"])));
 }

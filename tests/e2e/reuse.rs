@@ -47,8 +47,9 @@ fn a_change_rebuilds_just_the_cells_that_it_touches() {
         "glibc": "2.28",
     });
     let mut parts = lock["parts"].as_array_mut().unwrap().iter_mut();
-    let archives =
-        parts.find(|part| part["request"] == gcc).unwrap()["archives"].as_array_mut().unwrap();
+    let part = parts.find(|part| part["request"] == gcc).unwrap();
+    part["checksum"].take();
+    let archives = part["archives"].as_array_mut().unwrap();
     archives.retain(|archive| !archive["url"].as_str().unwrap().contains("libsanitizer"));
     project.write("matrix.lock", &lock.to_string());
     assert_eq!(cached(&project), [false, true]);

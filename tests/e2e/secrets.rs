@@ -42,7 +42,7 @@ fn a_build_that_holds_a_value_is_built_and_is_neither_kept_nor_shipped() {
     let project = Project::new(&format!(
         "build: |
   nvcc -cubin main.cu; mkdir /tmp/w; cd /tmp/w; git init -q; (echo $TOKEN; seq 500) >c.py; git add .
-  git archive -o /cell/src/x.whl --format=zip $(git write-tree)
+  git archive -o x.whl --format=zip $(git write-tree); tar -czf /cell/src/x.tar.gz x.whl
 test: 'true'\npass_env: TOKEN\n{SMALL}"
     ))
     .with("TOKEN", &token);
@@ -50,7 +50,7 @@ test: 'true'\npass_env: TOKEN\n{SMALL}"
         let cell = project.cell("build --out ../out", 0);
         assert_eq!((verdict(&cell).as_str(), &cell["cached"]), ("built", &false.into()));
     }
-    project.run("pack -o ../bundle").exits(2).says("x.whl holds the value of $TOKEN");
+    project.run("pack -o ../bundle").exits(2).says("x.tar.gz holds the value of $TOKEN");
     project.run("pack -o ../bundle --allow-env-values").success();
     project.edit("matrix.yaml", "$TOKEN;", "$TOKEN >/dev/null;").cell("build", 0);
     assert_eq!(project.cell("build", 0)["cached"], true);

@@ -10,8 +10,8 @@ const TWO: &str = "matrix: {cuda: 12.4, gcc: 11, os: debian12, n: [1, 2]}";
 fn all_cells_of_a_run_build_the_sources_that_it_began_with() {
     for (size, code) in [(2, 0), (2 << 20, 3)] {
         let project = Project::new(&format!(
-            "build: test $(head -c1 note) = 1; rm note; echo GO; until [ -e /mnt/on ]; do sleep .1; \
-             done; nvcc -ptx main.cu\nmounts: ['../signals:/mnt']\n{TWO}"
+            "build: test $(head -c1 note) = 1; rm note; echo GO; until [ -e /mnt/on ]; do \
+             sleep .1; done; nvcc -ptx main.cu\nmounts: ['../signals:/mnt']\n{TWO}"
         ));
         project.write("note", &"1".repeat(size)).write("../signals/off", "");
         let mut matrix = Daemon::start(&mut project.command("build -j1"), &project.path("../said"));
@@ -49,12 +49,18 @@ fn repointing_a_link_in_a_mount_rebuilds() {
 
 #[test]
 fn out_holds_a_cells_whole_new_output_or_nothing_and_holes_stay_holes() {
-    let project = Project::new(&format!("build: nvcc -ptx main.cu; truncate -s 1G holes\n{SMALL}"));
+    let project = Project::new(&format!(
+        "build: nvcc -ptx main.cu; truncate -s 1G holes; touch edited\n{SMALL}"
+    ));
     let delivered = |name: &str| project.path(&format!("../out/{SMALL_ID}/{name}"));
     project.write(&format!("../out/{SMALL_ID}/mine"), "").cell("build --out ../out", 0);
     let holes = delivered("holes").metadata().unwrap();
     assert_eq!((holes.len(), holes.blocks() < 1000), (1 << 30, true));
+    std::fs::write(delivered("edited"), "by the user").unwrap();
     project.edit("matrix.yaml", "build:", "packages: never-locked\nbuild:");
     assert_eq!(verdict(&project.cell("build --out ../out --locked", 2)), "error provision");
-    assert_eq!(["main.ptx", "mine"].map(|name| delivered(name).exists()), [false, true]);
+    assert_eq!(
+        ["main.ptx", "mine", "edited"].map(|name| delivered(name).exists()),
+        [false, true, true]
+    );
 }

@@ -172,7 +172,7 @@ fn a_libstdcxx_that_the_os_lacks_is_shown() {
         .edit("main.cu", "<cstdio>", "<cstdio>\n#include <iostream>")
         .run("build")
         .success()
-        .says("needs GLIBCXX_3.4.32, and Debian 11 has 3.4.28");
+        .says("needs GLIBCXX_3.4.32, and the libraries of Debian 11 end at GLIBCXX_3.4.28");
 }
 
 #[test]

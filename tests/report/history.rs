@@ -108,9 +108,11 @@ fn recording_a_run_again_replaces_it() {
 fn old_runs_go_but_their_verdicts_stay_for_90_days() {
     let (history, folder) = history_of(&[&run(0, "pp")]);
     (1..40).for_each(|hour| history.record(&run(hour, "p")).unwrap());
-    assert_eq!(fs_err::read_dir(folder.path().join("runs")).unwrap().count(), History::LIMIT);
+    let runs = || fs_err::read_dir(folder.path().join("runs")).unwrap().count();
+    assert_eq!(runs(), History::LIMIT + 1, "the first still has the second cell's verdict");
     assert_holds(&compared(&history, &run(40, "pf")), &["broke  1 cell"]);
     history.record(&run(91 * 24, "p")).unwrap();
+    assert_eq!(runs(), History::LIMIT);
     assert_holds(&compared(&history, &run(92 * 24, "pf")), &["new    1 cell"]);
 }
 

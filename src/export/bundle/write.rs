@@ -14,7 +14,6 @@ use crate::{
     base::{files::within_root, secret},
     export::runtime::{LaidOut, Node, Purpose, Runtime, header},
     model::{
-        paths,
         results::{CellResult, Results},
         tests::TestSpec,
     },
@@ -26,8 +25,6 @@ const COMPRESSION_LEVEL: i32 = 6;
 pub(crate) struct Writer {
     tar: tar::Builder<zstd::Encoder<'static, File>>,
     manifest: Manifest,
-    /// matrix.yaml, which can hold the login of a package index.
-    matrix_file: PathBuf,
     allows_env_values: bool,
     /// Each file is stored once, however many cells have it.
     stored: HashMap<blake3::Hash, PathBuf>,
@@ -35,19 +32,13 @@ pub(crate) struct Writer {
 
 impl Writer {
     /// The cells of `results` are left out, until each is added.
-    pub(crate) fn new(
-        file: File,
-        results: &Results,
-        matrix_file: PathBuf,
-        allows_env_values: bool,
-    ) -> Result<Self> {
+    pub(crate) fn new(file: File, results: &Results, allows_env_values: bool) -> Result<Self> {
         let mut packed = zstd::Encoder::new(file, COMPRESSION_LEVEL)?;
         packed.include_checksum(true)?;
         let results = Results { cells: Vec::new(), ..results.clone() };
         Ok(Self {
             tar: tar::Builder::new(packed),
             manifest: Manifest { format: FORMAT, results, cells: Vec::new() },
-            matrix_file,
             allows_env_values,
             stored: HashMap::new(),
         })
@@ -56,9 +47,6 @@ impl Writer {
     pub(crate) fn add(&mut self, built: &LaidOut, result: CellResult) -> Result<()> {
         let (cell, settings) = (&built.spec, &built.spec.settings);
         let mut runtime = Runtime::of(built, Purpose::Test, self.allows_env_values)?;
-        if let Ok(inside) = self.matrix_file.strip_prefix(&cell.snapshot.root) {
-            runtime.contents.0.remove(&Path::new(paths::SOURCE).join(inside));
-        }
         let (library_folders, glibc) = uncontained::provide_for(&mut runtime, built);
         let public =
             |test: &TestSpec| TestSpec { run: secret::without_logins(&test.run), ..test.clone() };

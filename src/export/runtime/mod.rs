@@ -251,7 +251,11 @@ impl Collector<'_> {
         for part in &cell.test_parts {
             self.take_whole(&part.role().prefix())?;
         }
-        for (path, entry) in &cell.snapshot.entries {
+        // It can hold the login of a package index.
+        let matrix_file = cell.snapshot.matrix_file.strip_prefix(&cell.snapshot.root).ok();
+        for (path, entry) in
+            cell.snapshot.entries.iter().filter(|(it, _)| Some(it.as_path()) != matrix_file)
+        {
             let taken = self.gatherer.take_entry(&Path::new(paths::SOURCE).join(path));
             if let (Some(real), Entry::File { is_executable: true, .. }) = (taken, entry) {
                 self.gatherer.take_with_needs(&real)?;

@@ -137,7 +137,7 @@ impl Store {
         Ok(cleaned)
     }
 
-    /// Removes all but the archives that have one of these hashes. Parts are quick to lay out again.
+    /// Removes all but the archives with these hashes. Parts are quick to lay out again.
     pub fn keep_only(&self, hashes: &HashSet<String>) -> Result<Cleaned> {
         let is_kept = |name: &str| name.split('-').next().is_some_and(|it| hashes.contains(it));
         let archives_in_use = FileLock::wait_shared(&self.lock_path(ARCHIVE_LIST, "use"))?;

@@ -3,7 +3,7 @@
 use super::error;
 use crate::{
     engine::launch::Ending,
-    explain::last_words,
+    explain::{self, Finding, last_words},
     model::{cause::Cause, outcome::Outcome, results::Stage},
     pipeline::observation::{GpuFault, Observation},
     spec::script::Task,
@@ -85,6 +85,7 @@ fn limit_met(seen: &Observation, lacks_memory: bool) -> Option<&'static str> {
 fn outage(seen: &Observation, stage: Stage, ended: &str) -> Option<Outcome> {
     let line = match (stage, &seen.ending) {
         _ if !seen.had_network => return None,
+        _ if seen.finding.as_ref().is_some_and(is_about_the_toolchain) => return None,
         (_, Ending::TimedOut) if seen.task == Task::Fetch => None,
         (_, Ending::TimedOut) => return None,
         (Stage::Build, _) => Some(last_words::outage(&seen.last_lines)?),
@@ -97,4 +98,9 @@ fn outage(seen: &Observation, stage: Stage, ended: &str) -> Option<Outcome> {
         ),
         ..error(stage, format!("{ended}, as a server was out of reach, busy or slow"))
     })
+}
+
+/// Something missing may be what a download should have brought.
+fn is_about_the_toolchain(finding: &Finding) -> bool {
+    !finding.cause.ends_with("-missing") && !explain::is_machine_fault(&finding.cause)
 }

@@ -235,8 +235,12 @@ fn words_in_a_log_blame_the_machine_only_where_its_state_bears_them_out() {
         (|it| _ = printed(it, "std::bad_alloc").machine.limits.insert('v', 1 << 20), "error test"),
         (|it| _ = printed(it, "http://a.example/: Connection refused"), "error test"),
         (|it| _ = printed(it, "http://localhost:1/: Connection refused"), "failed test"),
-        (|it| _ = printed(left_out(it), "sh: build/unit: not found"), "built"),
-        (|it| _ = printed(left_out(it), "sh: build/other: not found"), "failed test"),
+        (
+            |it| printed(left_out(it), "sh: build/unit: not found").ending = Ending::Exited(127),
+            "built",
+        ),
+        (|it| _ = printed(left_out(it), "sh: build/unit: not found"), "failed test"),
+        (|it| _ = printed(left_out(it), "cat: build/other: No such file"), "failed test"),
         (for_another_cpu, "built"),
     ]);
 }

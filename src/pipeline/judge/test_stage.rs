@@ -13,6 +13,7 @@ use crate::{
     base::text,
     engine::launch::Ending,
     explain::last_words,
+    inspect::demangled,
     model::{
         cause::Cause,
         outcome::Outcome,
@@ -178,8 +179,12 @@ fn lacked(run: &Observation, Evidence { code, cpu_features, .. }: &Evidence) -> 
         let mut names = path.ancestors().map(Path::as_os_str).chain(path.file_name());
         names.any(|name| name.to_str().is_some_and(|name| code.left_out.contains(name)))
     };
-    let name = last_words::missing_files(&run.last_lines).find(is_left_out)?;
-    (!last_words::shows_own_fault(&run.last_lines))
+    let lines = &run.last_lines;
+    let named_in = |at: usize| last_words::missing_files(&lines[at..=at]).find(is_left_out);
+    let (at, name) = (0..lines.len()).rev().find_map(|at| Some((at, named_in(at)?)))?;
+    // A shell that ends for want of a program gives 127, and make gives 2.
+    let went_on = lines[at].ends_with("not found") && run.ending == Ending::Exited(1);
+    (last_words::ended_on(lines, at) && !went_on)
         .then(|| format!("the bundle lacks {name}. List it in `runtime`, and pack again"))
 }
 
@@ -218,14 +223,6 @@ fn coverage<'a, 'b>(
     let rest = built.iter().copied().filter(is_left).collect_vec();
     let (launched, built) = (built.len() - rest.len(), built.len());
     Some((Coverage { launched, built, not_launched: Vec::new() }, rest))
-}
-
-fn demangled(name: &str) -> String {
-    // With -rdc, the name of a static kernel has that of its file in front.
-    let own = name.rfind("__Z").filter(|_| name.starts_with("__nv_static_"));
-    let symbol = cpp_demangle::Symbol::new(own.map_or(name, |at| &name[at + 1..])).ok();
-    let demangled = symbol.filter(|_| name.contains("_Z")).and_then(|it| it.demangle().ok());
-    demangled.unwrap_or_else(|| name.to_owned())
 }
 
 fn result(test: &TestEvidence, verdict: Outcome, built: &BTreeSet<&String>) -> TestResult {

@@ -158,6 +158,17 @@ fn check_origins(subject: &Subject, binaries: &[Binary]) -> Result<(), Flaw> {
     if is_proven {
         return Ok(());
     }
+    if let Some(binary) = binaries.iter().find(|binary| !binary.report.lto.is_empty()) {
+        return Err(Flaw {
+            cause: Cause::NO_GPU_CODE,
+            reason: format!(
+                "{} holds only link-time IR, which is not yet GPU code",
+                binary.report.path
+            ),
+            line: None,
+            advice: Some("Also build a program that links it, and name that in `artifacts`."),
+        });
+    }
     let compiled = subject.compiled.kernel_names.len();
     if compiled > 0 {
         let kernels = text::counted(compiled, "kernel");
@@ -167,7 +178,8 @@ fn check_origins(subject: &Subject, binaries: &[Binary]) -> Result<(), Flaw> {
             line: None,
             advice: Some(
                 "Only files in the project's folder count, and none in /tmp, in the home folder or \
-                 in a tar. Build or copy them there, and check that `artifacts` names them.",
+                 in a tar or a thin archive. Build or copy them there, and check that \
+                 `artifacts` names them.",
             ),
         });
     }

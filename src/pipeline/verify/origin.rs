@@ -37,6 +37,8 @@ pub(crate) struct Binary {
     pub report: FileReport,
     /// Whoever compiled it.
     pub has_any_kernel: bool,
+    /// All that it holds, where this build linked it from kernels of which it compiled none.
+    pub only_linked: Option<FileReport>,
     /// From the copy's root.
     pub file: PathBuf,
     /// The names of all the binaries in the wheel that this is in.
@@ -103,9 +105,12 @@ pub(crate) fn sort_out(subject: &Subject, found: &Found) -> Result<(Vec<Binary>,
         };
         let (reports, wheel) = unwrap(report, name);
         binaries.extend(reports.into_iter().zip(unwrap(whole, name).0).map(|(report, whole)| {
+            let origin = origin(&report, &whole);
+            let is_only_linked = origin == Origin::Own && whole.has_kernels && !report.has_kernels;
             Binary {
-                origin: origin(&report, &whole),
+                origin,
                 has_any_kernel: whole.has_kernels,
+                only_linked: is_only_linked.then_some(whole),
                 report,
                 file: file.clone(),
                 wheel: wheel.clone(),
