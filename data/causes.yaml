@@ -915,6 +915,8 @@ causes:
     when: any other header is missing
     advice: Add the package that holds this header to `packages` (for CUDA's libraries, libcublas-dev and so on). If it is the project's own, check the submodules and what gets installed.
     rules:
+      - match: ['fatal error: (thrust|cub|cuda/std)/\S+ ?: ?(<no-file>)']
+        advice: From CUDA 13 on, Thrust, CUB and libcu++ are in $CUDA_HOME/include/cccl. nvcc looks there by itself; give the host compiler that folder too.
       - match:
           - '(fatal error|致命错误|erreur fatale|error fatal|schwerwiegender Fehler)\W{1,6}\S+ ?(:|：) ?(<no-file>)'
           - '\.(h|hh|hpp|hxx|cuh|inc|inl)(:|：) ?(<no-file>)'

@@ -141,7 +141,8 @@ pub fn big_project() {
 
 pub fn memory() {
     let build = "case $MATRIX_N in *00) yes $(seq 50) | head -c 100M || true; exit 1 ;; esac; \
-                 printf '.version 8.0\\n.target sm_80\\n.entry k%s() {}\\n' $MATRIX_N >k.ptx";
+                 printf '.version 8.0\\n.target sm_80\\n.address_size 64\\n.entry k() {ret;}' \
+                 >k.ptx; ptxas -arch=sm_80 k.ptx -o k.cubin";
     let project = Project::new(&format!(
         "build: |\n  {build}\nmatrix: {{cuda: 12.4, gcc: 11, n: [{}]}}",
         (1..=1000).join(", ")

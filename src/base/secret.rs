@@ -37,10 +37,10 @@ static TOKEN: LazyLock<bytes::Regex> = LazyLock::new(|| {
 });
 static KNOWN: RwLock<Option<Arc<KnownSecrets>>> = RwLock::new(None);
 
-pub(super) struct KnownSecrets {
+pub(crate) struct KnownSecrets {
     /// Each after what it may be called in a message.
-    pub values: Vec<(String, String)>,
-    pub finder: AhoCorasick,
+    pub(super) values: Vec<(String, String)>,
+    pub(super) finder: AhoCorasick,
 }
 
 /// It has no `Display` and no `Serialize`, so it cannot reach a message or a file by accident.
@@ -126,7 +126,7 @@ fn hide(name: &str, value: &str) {
 }
 
 /// Nothing, while no value is hidden.
-pub(super) fn known() -> Option<Arc<KnownSecrets>> {
+pub(crate) fn known() -> Option<Arc<KnownSecrets>> {
     KNOWN.read().expect("not poisoned").clone()
 }
 

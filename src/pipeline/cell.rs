@@ -17,7 +17,7 @@ use super::{
     trail::Trail,
 };
 use crate::{
-    base::{files, text},
+    base::{files, secret, text},
     explain::last_words,
     model::{
         platform::Platform,
@@ -140,20 +140,40 @@ impl Pipeline<'_> {
         if has_gone_wrong(status) {
             self.look_into_failure(&spec, trail).await?;
         }
+        let delivered = self.deliver(cell, &shelf.build, record.as_ref(), status).await;
         // Another of Slurm's jobs carries on from here, and then removes it.
         let is_handed_on = results::works(status) && self.options.goal == Goal::BuildForTests
             || status == Status::NotRun && self.options.only_fetches;
-        if !is_handed_on && record.as_ref().map_or(!trail.evidence.is_built, |it| it.holds_secret) {
-            session.forget_at_the_end(shelf.build.clone());
+        // What a cell leaves that did not get to its end was never searched.
+        let may_hold_secret = record.map_or(secret::known().is_some(), |it| it.holds_secret);
+        match may_hold_secret && !is_handed_on {
+            true if self.options.ships && results::works(status) => {
+                session.forget_at_the_end(shelf.build.clone());
+            }
+            true => {
+                let build = shelf.build.clone();
+                files::blocking(move || build.clear()).await?;
+            }
+            false => {}
         }
+        delivered
+    }
+
+    async fn deliver(
+        &self,
+        cell: &Cell,
+        kept: &KeptBuild,
+        record: Option<&BuildRecord>,
+        status: Status,
+    ) -> Result<()> {
         // Under Slurm, the job that tests is the one that delivers.
-        let out = self.options.out.as_ref().filter(|_| self.options.goal != Goal::BuildForTests);
-        let (Some(out), Some(record), true) = (out, record, results::works(status)) else {
+        let is_due = results::works(status) && self.options.goal != Goal::BuildForTests;
+        let (Some(out), Some(record), true) = (&self.options.out, record, is_due) else {
             return Ok(());
         };
-        let (state, kept, folder) =
-            (runner.state.clone(), shelf.build.artifacts(), out.join(&cell.id));
-        files::blocking(move || deliver::deliver(&state, &kept, &record.files, &folder)).await
+        let (state, folder) = (self.session.runner.state.clone(), out.join(&cell.id));
+        let (kept, artifacts) = (kept.artifacts(), record.files.clone());
+        files::blocking(move || deliver::deliver(&state, &kept, &artifacts, &folder)).await
     }
 
     /// Looks for what the cell lacked: files of its parts, or files that git ignores.

@@ -63,7 +63,9 @@ fn a_package_does_not_put_cccl_back_in_its_old_place() {
         "build: echo '#include <thrust/complex.h>' | g++ -I$CUDA_HOME/include -xc++ -c -
 packages: cuda-cccl\nmatrix: {cuda: 13.0, gcc: 13, os: debian12}",
     );
-    assert_eq!(verdict(&project.cell("build", 1)), "failed build header-missing");
+    let cell = project.cell("build", 1);
+    assert_eq!(verdict(&cell), "failed build header-missing");
+    assert!(cell["advice"].as_str().unwrap().contains("include/cccl"), "{cell}");
 }
 
 #[test]

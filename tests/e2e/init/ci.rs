@@ -131,7 +131,11 @@ fn nights(workflow: &str, results: &str) -> Project {
                 11, kind: [a, b, bad]}";
     let project = with_workflows(Project::new(yaml).keeping_pins_private(), "");
     assert_eq!(project.read("matrix.yaml"), yaml);
-    let real = format!("exec {} \"$@\"", shlex::try_quote(env!("CARGO_BIN_EXE_matrix")).unwrap());
+    // Other tests are using the store, so `clean` gets one of its own.
+    let real = format!(
+        "case $* in *clean*) MATRIX_CACHE_DIR=../cleaned ;; esac; exec {} \"$@\"",
+        shlex::try_quote(env!("CARGO_BIN_EXE_matrix")).unwrap()
+    );
     let runner = Runner::new(&project, workflow, &real);
     runner.run("lock", 0).success();
     for shard in 1..=4 {
