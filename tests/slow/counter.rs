@@ -85,7 +85,7 @@ fn each_cuda_runtime_starts_alike_and_gets_the_counters_functions() {
     // This one is newer than the driver, and gives up before it asks for any function.
     let (plain, counted) = both_ways(&project, "cuda13", "nvcc main.cu -o app", "./app");
     assert!(plain.contains("cudaErrorInsufficientDriver"), "{plain}");
-    assert_eq!(plain.replace("the driver's", "the counter's"), counted);
+    assert_eq!(plain, counted.replace("pointers: none\n", ""));
 }
 
 #[test]
