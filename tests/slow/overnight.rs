@@ -69,9 +69,10 @@ fn after_a_kill_at_any_moment_the_next_run_gives_the_same_verdicts() {
         if kill + 1 < KILLS_FROM_COLD {
             continue;
         }
-        let report = project.run("report --format json");
-        let done = if report.code == 2 {
-            report.says("no results yet");
+        let report = project.run("report --last --format json");
+        let done = if report.stdout.is_empty() {
+            let words = if report.code == 2 { "no results yet" } else { "could not be saved" };
+            report.says(words);
             Vec::new()
         } else {
             report.json()["cells"].as_array().unwrap().clone()
