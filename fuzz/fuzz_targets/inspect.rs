@@ -4,12 +4,18 @@
 // The modules are included by path, which spares building the whole package with sanitizers.
 #![allow(dead_code, unused_imports)]
 
-#[path = "../../src/facts.rs"]
-mod facts;
+#[path = "../../src/base"]
+mod base {
+    pub mod version;
+}
 #[path = "../../src/inspect/mod.rs"]
 mod inspect;
-#[path = "../../src/version.rs"]
-mod version;
+#[path = "../../src/model"]
+mod model {
+    pub mod facts;
+    pub mod file_report;
+    pub mod runs_on;
+}
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(report) = inspect::inspect_bytes("input", bytes) {

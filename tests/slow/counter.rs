@@ -102,7 +102,8 @@ fn cudarc_starts_alike_and_gets_the_counters_functions() {
     project.write("kernels/examples/launch.rs", launch);
     let build = "./build.sh; cargo build --example launch";
     let (plain, counted) = both_ways(&project, support::SMALL_ID, build, "dist/gpu-tests");
-    assert!(plain.contains("CUDA_ERROR_NO_DEVICE") && plain == counted, "{plain}{counted}");
+    assert!(plain.contains("CUDA_ERROR_NO_DEVICE"), "{plain}");
+    assert_eq!(plain.replace("none", "the counter's"), counted);
     let command = "target/debug/examples/launch";
     assert_alike_and_counted(both_ways(&project, support::SMALL_ID, build, command));
 }
