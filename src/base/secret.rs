@@ -182,13 +182,13 @@ fn hide_in_addresses<'a>(text: &'a [u8], for_login: &str) -> Cow<'a, [u8]> {
 
 /// A token often stands in the place of the user's name, so all of a login counts.
 fn login_and_rest<'a>(found: &bytes::Captures<'a>) -> (Option<&'a [u8]>, &'a [u8]) {
-    let either = |one, other| Some(found.name(one).or(found.name(other))?.as_bytes());
-    let rest = either("rest", "bare_rest").or(either("bare_path", "bare_path")).unwrap_or_default();
+    let first = |names: &[&str]| Some(names.iter().find_map(|it| found.name(it))?.as_bytes());
+    let rest = first(&["rest", "bare_rest", "bare_path"]).unwrap_or_default();
     // Every git server's SSH user, an image's digest, and an e-mail address.
     let is_login = |login: &&[u8]| {
         *login != b"git" && !rest.starts_with(b"sha256:") && !login.starts_with(b"mailto:")
     };
-    (either("login", "bare_login").filter(is_login), rest)
+    (first(&["login", "bare_login"]).filter(is_login), rest)
 }
 
 pub(crate) fn redacted(text: &str) -> String {

@@ -205,8 +205,9 @@ impl Pipeline<'_> {
         trail: &mut Trail,
     ) -> Result<Option<BuildRecord>> {
         let (session, runner, options) = (self.session, &self.session.runner, self.options);
-        let mut tests = test::pick(&spec.settings.tests(), &options.only_tests);
-        trail.result.tests_left_out = test::left_out(&spec.settings.tests(), &options.only_tests);
+        let all = spec.settings.tests();
+        let mut tests = test::pick(&all, &options.only_tests);
+        trail.result.tests_left_out = test::left_out(&all, &options.only_tests);
         trail.result.test_key = (!tests.is_empty()).then(|| spec.test_key(&tests));
         tests.retain(|_| options.goal == Goal::Test);
         let reused = self.reuse(spec, kept, !tests.is_empty(), trail).await?;

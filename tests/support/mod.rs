@@ -1,25 +1,27 @@
 //! Runs the real `matrix` on projects in temporary folders.
 
 // Each test program uses a part of this.
-#![allow(dead_code)]
+#![allow(dead_code, unused_imports)]
 
 pub mod dockerd;
+mod driver;
+mod processes;
 pub mod registry;
 pub mod server;
 
 use std::{
     collections::BTreeMap,
     fs::{self, Permissions},
-    net::{TcpListener, TcpStream},
     os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
-    time::{Duration, Instant},
+    process::{Command, Stdio},
 };
 
 use cuda_matrix::internals::{FileLock, Lock, Request};
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub use self::{driver::*, processes::*};
 
 /// The cell for tests that are not about any one toolchain.
 pub const SMALL: &str = "matrix: {cuda: 12.4, gcc: 11, os: debian12}";
@@ -374,39 +376,6 @@ pub fn log_of(cell: &Value) -> String {
     String::from_utf8_lossy(&fs_err::read(cell["log"].as_str().unwrap()).unwrap()).into_owned()
 }
 
-/// Compiles the stand-in `libcuda.so.1` into `folder`. `cuda` is as the driver reports it: 12040.
-pub fn stand_in_driver(folder: &Path, name: &str, capability: u32, cuda: u32) {
-    stand_in_driver_of(1, folder, name, capability, cuda);
-}
-
-fn stand_in_driver_of(count: u32, folder: &Path, name: &str, capability: u32, cuda: u32) {
-    fs::create_dir_all(folder).unwrap();
-    let defines = [
-        format!("-DNAME=\"{name}\""),
-        format!("-DCAPABILITY={capability}"),
-        format!("-DCUDA={cuda}"),
-        format!("-DCOUNT={count}"),
-    ];
-    let mut gcc = Command::new("gcc");
-    // Without this machine's libc it asks for no symbol version, and so loads in any cell.
-    gcc.args(["-shared", "-fPIC", "-nostdlib", "-Wl,-soname,libcuda.so.1,-Bsymbolic", "-o"])
-        .arg(folder.join("libcuda.so.1"));
-    run(gcc.args(defines).arg(repository().join("tests/fixtures/gpu/driver.c"))).success();
-}
-
-/// Apptainer's `--nv` asks `ldconfig` where the driver is. With `folder` first on `PATH`, it is the
-/// one there.
-pub fn offer_driver_to_apptainer(folder: &Path) {
-    let answer = format!(
-        "#!/bin/sh\necho '\tlibcuda.so.1 (libc6,x86-64) => {}/libcuda.so.1'\n",
-        folder.display()
-    );
-    for name in ["ldconfig", "ldconfig.real"] {
-        fs::write(folder.join(name), &answer).unwrap();
-        fs::set_permissions(folder.join(name), Permissions::from_mode(0o755)).unwrap();
-    }
-}
-
 /// The folder of a conda-forge program, which is fetched into the tests' store.
 pub fn conda_tool(name: &str, version: &str) -> PathBuf {
     conda_environment(&Request { glibc: "2.28".parse().ok(), ..Request::tool(name, version) })
@@ -422,53 +391,6 @@ pub fn conda_environment(request: &Request) -> PathBuf {
     .unwrap();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     runtime.block_on(provider.tool(request)).unwrap().root.clone()
-}
-
-/// A server that a test started. It is asked to stop, and waited for, when this is dropped.
-pub struct Daemon(pub Child);
-
-impl Daemon {
-    pub fn start(command: &mut Command, log: &Path) -> Self {
-        let log = fs::File::create(log).unwrap();
-        let child =
-            command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn();
-        Self(child.unwrap_or_else(|error| {
-            panic!(
-                "cannot start {:?}: {error}. .ci/setup installs what the tests need",
-                command.get_program()
-            )
-        }))
-    }
-}
-
-pub fn signal(child: &Child, signal: rustix::process::Signal) {
-    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).ok();
-}
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        if matches!(self.0.try_wait(), Ok(None)) {
-            signal(&self.0, rustix::process::Signal::TERM);
-            self.0.wait().ok();
-        }
-    }
-}
-
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !is_so() {
-        assert!(started.elapsed() < Duration::from_secs(300), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
-}
-
-pub fn wait_for_port(port: u16) {
-    wait_until("the server listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 }
 
 /// A command for `build`, and one for `test` that launches the kernel of `main.cu` with no variable
@@ -493,13 +415,4 @@ pub fn archive(folder: &Path, name: &str, files: &[(&str, &[u8])]) -> String {
 pub fn sha256(path: &Path) -> String {
     use sha2::Digest;
     hex::encode(sha2::Sha256::digest(fs::read(path).unwrap()))
-}
-
-/// Whether any process is `sleep SECONDS`. Tests choose a number of their own.
-pub fn is_running(seconds: &str) -> bool {
-    let mut processes = fs::read_dir("/proc").unwrap().flatten();
-    processes.any(|process| {
-        fs::read_to_string(process.path().join("cmdline"))
-            .is_ok_and(|line| line == format!("sleep\0{seconds}\0"))
-    })
 }
