@@ -248,3 +248,10 @@ pub(crate) fn local_path(folder: &Path, typed: &str) -> PathBuf {
     let home = typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
     home.unwrap_or_else(|| folder.join(typed))
 }
+
+/// In the order of their indexes.
+pub(crate) fn names_in(zip: &mut zip::ZipArchive<fs_err::File>) -> Result<Vec<String>> {
+    let indexes = 0..zip.len();
+    let name = |at| Ok(String::from_utf8_lossy(zip.by_index_raw(at)?.name_raw()).into_owned());
+    indexes.map(name).collect()
+}

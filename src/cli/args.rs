@@ -142,7 +142,7 @@ pub struct Run {
     /// Compile everything: reuse no build and no compile
     #[arg(long)]
     pub no_cache: bool,
-    /// Copy each cell's artifacts to DIR/<id>/
+    /// Copy each cell's artifacts to DIR/<id>/. A file of yours in the way becomes NAME.~1~
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Build each cell's rendered Dockerfile, and run in that image

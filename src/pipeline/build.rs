@@ -175,8 +175,10 @@ impl Builder<'_> {
     /// In a manylinux cell, installs and imports them. Whether nothing failed.
     async fn try_wheels(&mut self, record: &mut BuildRecord) -> Result<bool> {
         let is_offline = self.container.runner.provider.sources.web.offline;
-        let task = record.wheels.install(self.spec, self.parts, true, is_offline);
-        let Some((script, extras)) = self.spec.parts[0].policy().and(task) else { return Ok(true) };
+        let install = |_| record.wheels.install(self.spec, self.parts, true, is_offline);
+        let Some((script, extras)) = self.spec.parts[0].policy().and_then(install) else {
+            return Ok(true);
+        };
         self.trail.enter(Stage::Check);
         if !self.run(script.task, &script.command, extras).await? {
             return Ok(false);

@@ -29,7 +29,7 @@ use crate::{
         results::{self, CellResult, Stage, Status},
     },
     plan::Cell,
-    spec::{CellSpec, script::Task, setup_py::SetupPy},
+    spec::{CellSpec, script::Task},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -199,15 +199,13 @@ impl Pipeline<'_> {
         let tasks = evidence.steps.iter().chain(evidence.tests.iter().flat_map(|test| &test.runs));
         let missing = tasks.flat_map(|seen| last_words::missing_files(&seen.last_lines));
         trail.result.notes.extend(spec.snapshot.why_missing(&missing.collect::<Vec<_>>()));
-        let stopped = evidence.steps.iter().find(|it| it.task == Task::Build && !it.succeeded());
-        let has_only_set_up = |it: &&Observation| {
-            it.last_lines.iter().any(|line| line.contains("setup.py") || line.contains("<string>"))
-                && !it.last_lines.iter().any(|line| line.contains("ninja") || line.contains("nvcc"))
+        let has_only_set_up = |it: &Observation| {
+            it.task == Task::Build && !it.succeeded() && it.compiled.counts == Default::default()
         };
         let is_artifact_missing =
             evidence.flaw.iter().any(|it| it.cause == Cause::ARTIFACT_MISSING);
-        if stopped.filter(has_only_set_up).is_some() || is_artifact_missing {
-            trail.result.notes.extend(SetupPy::of(&spec.snapshot).advice().map(str::to_owned));
+        if evidence.steps.iter().any(has_only_set_up) || is_artifact_missing {
+            trail.result.notes.extend(spec.setup_py.advice().map(str::to_owned));
         }
         let mended = self.session.runner.unless_cancelled(self.session.mend(spec)).await;
         if mended.is_err() && !self.session.runner.cancel.is_cancelled() {

@@ -7,10 +7,11 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use super::kept::KeptFile;
 use crate::{
-    base::{file_lock::FileLock, files, stored_path::StoredPath},
+    base::{file_lock::FileLock, files, hash, stored_path::StoredPath},
     parts::store::tree::Tree,
 };
 
@@ -111,9 +112,30 @@ pub(crate) fn deliver(
     if std::fs::rename(&whole, folder).is_ok() {
         return Ok(());
     }
+    set_aside(&whole, folder)?;
     // The user has files of their own there. Links are made anew, and so get new times.
     let laid = files::link_tree(&whole, &files::real_path(folder)).and_then(|()| record(folder));
     laid.inspect_err(|_| _ = withdraw(state, [folder.to_owned()].into_iter()))
+}
+
+/// Renames whatever `new` would replace in `folder`, as `cp --backup=numbered` does.
+fn set_aside(new: &Path, folder: &Path) -> Result<()> {
+    for entry in WalkDir::new(new).min_depth(1) {
+        let entry = entry?;
+        let place = folder.join(entry.path().strip_prefix(new)?);
+        let Ok(old) = place.symlink_metadata() else { continue };
+        let is_same = match entry.file_type() {
+            kind if kind.is_dir() => old.is_dir(),
+            kind if kind.is_symlink() => place.read_link().ok() == entry.path().read_link().ok(),
+            _ => old.is_file() && hash::of_file(&place)? == hash::of_file(entry.path())?,
+        };
+        if !is_same {
+            let mut names = (1..).map(|number| place.with_added_extension(format!("~{number}~")));
+            let free = names.find(|name| name.symlink_metadata().is_err());
+            fs_err::rename(&place, free.expect("there are more numbers than files"))?;
+        }
+    }
+    Ok(())
 }
 
 /// A link to another artifact stays a link. Any other becomes the file that it leads to.

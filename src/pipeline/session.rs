@@ -183,7 +183,8 @@ impl Session {
             false => None,
         };
         let mut interior = Interior::of(cell, &settings, &parts, &snapshot.project)?;
-        for (name, value) in SetupPy::of(&snapshot).switches {
+        let setup_py = SetupPy::of(&snapshot);
+        for (name, value) in setup_py.switches.clone() {
             interior.variables.entry(name).or_insert(value);
         }
         Ok(CellSpec {
@@ -195,6 +196,7 @@ impl Session {
             settings,
             parts,
             snapshot,
+            setup_py,
             mounts,
         })
     }

@@ -163,12 +163,7 @@ impl Wheels {
 
 /// Most of its Python files are.
 fn is_of_the_project(wheel: &Path, spec: &CellSpec) -> bool {
-    let names = || {
-        let mut zip = zip::ZipArchive::new(fs_err::File::open(wheel)?)?;
-        let count = zip.len();
-        let name = |at| Ok(String::from_utf8_lossy(zip.by_index_raw(at)?.name_raw()).into_owned());
-        (0..count).map(name).collect::<Result<Vec<_>>>()
-    };
+    let names = || files::names_in(&mut zip::ZipArchive::new(fs_err::File::open(wheel)?)?);
     let sources =
         spec.snapshot.entries.keys().filter(|it| it.extension().is_some_and(|it| it == "py"));
     let tails = sources.flat_map(|path| {

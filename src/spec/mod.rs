@@ -18,7 +18,7 @@ use std::{
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use self::{interior::Interior, loader::CellView};
+use self::{interior::Interior, loader::CellView, setup_py::SetupPy};
 use crate::{
     base::{machine, secret, templates, text},
     config::settings::Settings,
@@ -37,6 +37,7 @@ pub(crate) struct CellSpec {
     /// Those that only the tests have.
     pub test_parts: Vec<Arc<Part>>,
     pub snapshot: Arc<Snapshot>,
+    pub setup_py: SetupPy,
     /// The user's `mounts`, each with a fingerprint of what it holds.
     pub mounts: Vec<(Mount, String)>,
     /// Under `--image`.

@@ -38,7 +38,7 @@ pub(super) fn run_files(parts: &[Arc<Part>], allows_any_host: bool) -> Result<Ru
 }
 
 /// One program is the driver, the preprocessor and the assembler, under several names.
-pub(super) fn is_named(program: &str) -> bool {
+pub(crate) fn is_named(program: &str) -> bool {
     let name = program.trim_end_matches(|it: char| it.is_ascii_digit()).trim_end_matches('-');
     ["clang", "clang++", "clang-cpp"].contains(&name)
 }

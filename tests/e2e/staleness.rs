@@ -63,4 +63,8 @@ fn out_holds_a_cells_whole_new_output_or_nothing_and_holes_stay_holes() {
         ["main.ptx", "mine", "edited"].map(|name| delivered(name).exists()),
         [false, true, true]
     );
+    project.edit("matrix.yaml", "packages: never-locked\n", "").cell("build --out ../out", 0);
+    let texts =
+        ["edited", "edited.~1~"].map(|name| std::fs::read_to_string(delivered(name)).unwrap());
+    assert_eq!(texts, ["", "by the user"]);
 }

@@ -164,3 +164,13 @@ fn on_the_oldest_policy_a_second_wheel_and_tests_inside_the_package_work() {
     );
     project.run("publish --flavor wheels --out ../site").success().says("front-0.0.0+cu124.x-py3");
 }
+
+#[test]
+fn a_wheel_that_holds_a_proxys_address_is_not_published() {
+    let project = package("fetch: echo \"via = '$ftp_proxy'\" >>twice/__init__.py");
+    let project = project.with("ftp_proxy", "http://inner-proxy.example:3128");
+    let publish = "publish --flavor wheels --out ../site";
+    project.run(publish).exits(2).says("holds the value of $ftp_proxy");
+    assert!(!project.path("../site").exists());
+    project.run(&format!("{publish} --allow-env-values")).success();
+}

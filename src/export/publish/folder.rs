@@ -13,9 +13,9 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{Flavor, Published, image::Image, layers};
+use super::{Flavor, Published, image::Image, layers, out};
 use crate::{
-    base::{exit::bad_input, files, templates, text},
+    base::{files, templates},
     pipeline::session::Session,
     plan::Cell,
 };
@@ -28,10 +28,7 @@ pub(crate) struct Folder(PathBuf);
 
 impl Folder {
     pub(crate) fn new(path: &Path) -> Result<Self> {
-        if path.exists() && !path.is_dir() {
-            return Err(bad_input!("{} is not a folder", path.display()));
-        }
-        Ok(Self(files::real_path(path)))
+        out::folder(path).map(Self)
     }
 
     fn sif(&self, id: &str) -> PathBuf {
@@ -42,12 +39,10 @@ impl Folder {
         self.0.join(NOTICE)
     }
 
-    /// All that publishing may write. A folder that is already there may hold the user's own files
-    /// too.
+    /// All that publishing may write.
     pub(crate) fn outputs(&self, cells: &[Cell]) -> Vec<PathBuf> {
-        let named = [NOTICE, CHECKSUMS, MODULES].map(|name| self.0.join(name));
-        let whole = (!self.0.exists()).then(|| self.0.clone());
-        cells.iter().map(|cell| self.sif(&cell.id)).chain(named).chain(whole).collect()
+        let images = cells.iter().map(|cell| self.sif(&cell.id));
+        out::outputs(&self.0, images.chain([NOTICE, CHECKSUMS, MODULES].map(PathBuf::from)))
     }
 
     /// Jobs may be running from the image that it will replace.
@@ -75,13 +70,7 @@ impl Folder {
                 templates::built_in(&format!("publish/{NOTICE}")).unwrap_or_default(),
             )?;
         }
-        // Shards can publish into one folder at once.
-        let _turn = session
-            .runner
-            .provider
-            .store
-            .lock(&format!("published-{}", text::digest(&self.0.to_string_lossy())))
-            .await?;
+        let _turn = out::take_turn(session, &self.0).await?;
         unfinished.persist(&sif)?;
         self.record_checksum(&format!("{}.sif", image.id()), &sha256)?;
         files::write_whole(&module, module_text)?;

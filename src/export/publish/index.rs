@@ -13,8 +13,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::out;
 use crate::{
-    base::{exit::bad_input, files, hash, templates, text},
+    base::{exit::bad_input, files, hash, templates},
+    export::runtime::secrets,
     model::{axis::Axis, pins::package_key, results::CellResult},
     pipeline::{kept::Shelf, session::Session},
     plan::Cell,
@@ -88,14 +90,11 @@ impl CellWheels {
         if record.wheels.paths.is_empty() {
             return Err(bad_input!("it built no wheel, or `artifacts` names none"));
         }
-        if record.holds_secret && !allows_env_values {
-            return Err(bad_input!(
-                "its build wrote a login or a value of `pass_env` into a file. \
-                 --allow-env-values takes it anyway"
-            ));
-        }
         let describe = |path: PathBuf| {
             let file = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            if !allows_env_values {
+                secrets::check_file(&path, file.as_ref())?;
+            }
             let metadata = metadata_of(&path).with_context(|| format!("cannot read {file}"))?;
             let mut head = metadata.lines().take_while(|line| !line.is_empty());
             let python = head.find_map(|line| line.strip_prefix("Requires-Python:"));
@@ -124,9 +123,7 @@ fn metadata_of(wheel: &Path) -> Result<String> {
         name.split_once('/')
             .is_some_and(|(top, rest)| top.ends_with(".dist-info") && rest == "METADATA")
     };
-    let place = (0..zip.len()).find(|place| {
-        zip.by_index_raw(*place).is_ok_and(|it| is_it(&String::from_utf8_lossy(it.name_raw())))
-    });
+    let place = files::names_in(&mut zip)?.iter().position(|name| is_it(name));
     let mut text = String::new();
     zip.by_index(place.context("it has no METADATA")?)?.read_to_string(&mut text)?;
     Ok(text)
@@ -134,10 +131,7 @@ fn metadata_of(wheel: &Path) -> Result<String> {
 
 impl WheelIndex {
     pub(crate) fn new(path: &Path, cells: &[Cell]) -> Result<Self> {
-        let folder = files::real_path(path);
-        if folder.exists() && !folder.is_dir() {
-            return Err(bad_input!("{} is not a folder", path.display()));
-        }
+        let folder = out::folder(path)?;
         let pages = cells.iter().map(index_of).unique().map(|index| Path::new(&index).join(PAGE));
         if let Some(page) = pages.chain([PAGE.into()]).find(|page| folder.join(page).exists())
             && !folder.join(CATALOGUE).exists()
@@ -154,10 +148,7 @@ impl WheelIndex {
     /// All that publishing may write.
     pub(crate) fn outputs(&self, cells: &[Cell]) -> Vec<PathBuf> {
         let names = cells.iter().map(index_of).unique().chain([CATALOGUE, PAGE].map(String::from));
-        names
-            .map(|name| self.0.join(name))
-            .chain((!self.0.exists()).then(|| self.0.clone()))
-            .collect()
+        out::outputs(&self.0, names)
     }
 
     fn catalogue(&self) -> Result<Vec<ListedWheel>> {
@@ -177,9 +168,7 @@ impl WheelIndex {
         session: &Session,
         cells: &[CellWheels],
     ) -> Result<Vec<ListedWheel>> {
-        // Shards can publish into one folder at once.
-        let name = format!("published-{}", text::digest(&self.0.to_string_lossy()));
-        let _turn = session.runner.provider.store.lock(&name).await?;
+        let _turn = out::take_turn(session, &self.0).await?;
         let new = cells.iter().flat_map(|cell| &cell.wheels).collect_vec();
         self.refuse_clashes(new.iter().map(|(wheel, ..)| wheel))?;
         let (still_there, deleted): (Vec<_>, Vec<_>) =

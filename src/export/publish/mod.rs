@@ -7,6 +7,7 @@ mod image;
 pub(crate) mod index;
 mod labels;
 mod layers;
+mod out;
 mod push;
 mod sif;
 pub(crate) mod verdicts;

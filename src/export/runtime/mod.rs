@@ -5,7 +5,7 @@ mod contents;
 mod gather;
 mod leftovers;
 mod os;
-mod secrets;
+pub(super) mod secrets;
 
 use std::{
     collections::BTreeSet,

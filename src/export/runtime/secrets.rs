@@ -1,4 +1,4 @@
-//! What must not leave this machine in a bundle or an image.
+//! What must not leave this machine in a bundle, an image or a wheel.
 
 use std::path::Path;
 
@@ -46,13 +46,18 @@ pub(crate) fn is_private(path: &Path) -> bool {
 pub(crate) fn check_none_in(contents: &Contents, project: &Path) -> Result<()> {
     for (path, node) in contents.0.iter().filter(|(path, _)| path.starts_with("/cell")) {
         let Node::File(place) = node else { continue };
-        if let Some(name) = secret_search::first_in(place, Reach::Shipped)? {
-            return Err(bad_input!(
-                "{} holds the value of {name}. Leave the file out of `artifacts`, or pass \
-                 --allow-env-values if that is no secret",
-                path.strip_prefix(project).unwrap_or(path).display(),
-            ));
-        }
+        check_file(place, path.strip_prefix(project).unwrap_or(path))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn check_file(place: &Path, shown_as: &Path) -> Result<()> {
+    if let Some(name) = secret_search::first_in(place, Reach::Shipped)? {
+        return Err(bad_input!(
+            "{} holds the value of {name}. Leave the file out of `artifacts`, or pass \
+             --allow-env-values if that is no secret",
+            shown_as.display(),
+        ));
     }
     Ok(())
 }

@@ -16,7 +16,11 @@ use super::{
     web::{self, Web},
 };
 use crate::{
-    base::{exit::bad_input, files, version::Version},
+    base::{
+        exit::{bad_input, is_bad_input},
+        files,
+        version::Version,
+    },
     model::{
         axis::Axis,
         packaging::{DATA, FORTRAN, axis_that_supplies, match_spec, package_name},
@@ -104,22 +108,24 @@ impl Conda {
         let found = self.query(web, request, &[builds], false).await?;
         let pin = |roots: Vec<String>| self.pin(web, request, roots, Vec::new());
         let releases = records(&found).map(|record| &record.package_record.version);
-        let mut alone = Err(self.missing(web, request, "clang").await?);
+        let mut alone = None;
         for release in releases.sorted().rev().dedup() {
             let compiler = vec![format!("{name} =={release} default*")];
-            alone = pin(compiler.clone()).await.map(|pin| (compiler, pin));
-            if alone.is_ok() {
+            let tried = unless_unreachable(pin(compiler.clone()).await)?;
+            if alone.insert(tried.map(|pin| (compiler, pin))).is_ok() {
                 break;
             }
         }
+        let Some(alone) = alone else { return Err(self.missing(web, request, "clang").await?) };
         let (compiler, Pin { version, mut archives, .. }) = alone?;
         let extras = self.those_there(web, request, &DATA.conda.clang_extras, &line).await?;
-        if let Ok(whole) = pin([&compiler[..], &extras].concat()).await {
+        if let Ok(whole) = unless_unreachable(pin([&compiler[..], &extras].concat()).await)? {
             return Ok(whole);
         }
         // Some are there only for an earlier patch release, which has the same ABI.
         for extra in extras {
-            archives.extend(pin(vec![extra]).await.into_iter().flat_map(|pin| pin.archives));
+            let solved = unless_unreachable(pin(vec![extra]).await)?;
+            archives.extend(solved.into_iter().flat_map(|pin| pin.archives));
         }
         let by_name =
             archives.into_iter().unique_by(|it| pins::package(&it.file_name()).0.to_owned());
@@ -292,6 +298,14 @@ impl Conda {
                 request.title()
             ),
         })
+    }
+}
+
+/// The inner error says that there is no such solution. Only then may another be locked.
+fn unless_unreachable(tried: Result<Pin>) -> Result<Result<Pin>> {
+    match tried {
+        Err(error) if !is_bad_input(&error) => Err(error),
+        answer => Ok(answer),
     }
 }
 

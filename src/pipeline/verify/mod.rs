@@ -25,7 +25,7 @@ use crate::{
     inspect,
     model::{axis::Axis, cause::Cause, facts, request::Role, results::Artifact, runs_on::RunsOn},
     parts::store::Ready,
-    spec::{CellSpec, loader::CellView, setup_py::SetupPy},
+    spec::{CellSpec, loader::CellView},
     toolchain::compiles::Compiled,
 };
 
@@ -199,7 +199,7 @@ fn check_origins(subject: &Subject, binaries: &[Binary]) -> Result<(), Flaw> {
             binaries.iter().take(5).map(|binary| &binary.report.path).join(", ")
         ),
     };
-    let advice = SetupPy::of(&subject.spec.snapshot).advice();
+    let advice = subject.spec.setup_py.advice();
     Err(Flaw { cause: Cause::NO_GPU_CODE, reason, line: None, advice })
 }
 

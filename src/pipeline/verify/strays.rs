@@ -8,7 +8,10 @@ use super::Subject;
 use crate::{
     inspect,
     model::{axis::Axis, file_report::FileReport, request::Role},
-    toolchain::compiles::{CudaCompiler, SomeKernels},
+    toolchain::{
+        clang,
+        compiles::{CudaCompiler, SomeKernels},
+    },
 };
 
 pub(super) struct Strays<'a> {
@@ -70,11 +73,9 @@ impl<'a> Strays<'a> {
         self.clangs.get_or_init(|| {
             let Subject { spec, source, changes, fetched, .. } = self.subject;
             let packages = spec.parts.iter().filter(|part| *part.role() == Role::Packages);
-            let is_compiler = |name: &str| {
-                name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '-') == "clang"
-            };
             let packages = packages.flat_map(|part| part.pin.versions());
-            let had = packages.filter(|(name, _)| is_compiler(name)).map(|(_, version)| version);
+            let had =
+                packages.filter(|(name, _)| clang::is_named(name)).map(|(_, version)| version);
             let fetched: BTreeSet<_> = fetched.made.iter().map(|(path, _)| path).collect();
             let objects = changes.made.par_iter().filter(|(path, file)| {
                 let is_copy = spec.snapshot.binaries.iter().any(|(_, size)| *size == file.len());
