@@ -110,7 +110,7 @@ ordinary:
 error_lines:
   # Diagnostics of compilers and linkers, and the marks of test runners.
   - match:
-      - '<error-at>|\d: (fatal )?Error: |: (错误|致命错误|erreur|Fehler)'
+      - '<error-at>|\d: (fatal )?Error: |: (错误|致命错误|erreur|Fehler)|(?-i:\bError: ).* at \(1\)'
       - '\b(nvcc|ptxas|nvlink|fatbinary|cicc)\b.{0,200}\b(fatal|error) +: |\b(nvcc|ptxas|nvlink) (fatal|error):'
       - 'internal (compiler )?error[: ]|LLVM ERROR: '
       - '(gcc|g\+\+|c\+\+|\bcc|cc1|cc1plus|clang|clang\+\+|lto1|f951|>)[\d.-]*: (fatal )?error: '
@@ -127,7 +127,7 @@ error_lines:
       - '<no-file>|: (command )?not found|Permission denied|cannot open shared object|symbol lookup error'
       - 'version "\S+" not found|No rule to make target|\*\*\* .* Stop\.'
       - 'segmentation fault|terminate called|Bus error|Illegal instruction|(?-i:\bKilled\b|\bAborted\b)|double free'
-      - 'cuda.{0,20}(error|failure)|illegal memory access|unspecified launch failure|out of memory'
+      - 'cuda.{0,20}(error|failure)\w*([^\w./-]|\.\s|\.?$)|illegal memory access|unspecified launch failure|out of memory'
       - 'No matching distribution|Could not find a version'
     unless: '\bimport [\w, .]+$|\b(except|class) [\w.(, ]+Error|subprocess-exited-with-error|metadata-generation-failed|legacy-install-failure|error: (command .* failed|could not compile|failed to run custom|aborting due|test failed)|ld returned|Failed building wheel|CalledProcessError|<measured-error>'
   # Summaries, which point at an error above them.
@@ -1175,6 +1175,9 @@ causes:
           - '_LIB(RARY|_PATH|S|RARIES)?-NOTFOUND|Could not find \w+_LIB\w* using the following names'
           - 'Could NOT find \w+ \(missing:.* \w+_LIBRAR(Y|IES)\b'
         weight: symptom
+      - match: ['configure: error: .*librar']
+        near: 'checking for \w+ in -l\S+ no'
+        within: 2
       - match: ['set to NOTFOUND']
         near: '\w_LIB(RARY|RARIES|_PATH)?( \(ADVANCED\))?\s*$'
         weight: symptom

@@ -1,4 +1,4 @@
-# Builds and tests every cell on one self-hosted runner, which needs a GPU and Rust and keeps the store.
+# Builds and tests every cell on one self-hosted runner, which needs a GPU and keeps the store.
 # It is skipped until the repository variable MATRIX_GPU_RUNNER holds that runner's label.
 # Pull requests do not start it, because they would run a stranger's code on that machine.
 name: matrix GPU
@@ -14,20 +14,45 @@ permissions:
 concurrency: matrix-gpu
 
 env:
+  # Where `matrix` 0.1.0 comes from: a release's .tar.gz with the SHA-256 of the program in it,
+  # or a git repository with a commit.
+  MATRIX_SOURCE: ${{ github.server_url }}/${{ github.repository }}
+  MATRIX_PIN: "${{ github.sha }}"
   MATRIX_FILE: matrix.yaml
   MATRIX_LOCK: matrix.lock
+  MATRIX_LOGS: .matrix/logs
   MATRIX_CACHE_LIMIT: 50GB
 
 jobs:
   test:
     if: vars.MATRIX_GPU_RUNNER != ''
     runs-on: [self-hosted, "${{ vars.MATRIX_GPU_RUNNER }}"]
+    timeout-minutes: 310
     steps:
       - uses: actions/checkout@v7
         with: {submodules: recursive, persist-credentials: false}
-      # Outside the checkout, where no rust-toolchain file chooses an older Rust.
-      - run: cargo install --locked --path "$GITHUB_WORKSPACE"
-        working-directory: ${{ runner.temp }}
+      - if: ${{ !endsWith(env.MATRIX_SOURCE, '.tar.gz') }}
+        uses: actions/cache@v6
+        with:
+          path: ${{ runner.temp }}/program
+          key: matrix-program-${{ runner.environment }}-${{ env.MATRIX_PIN }}
+      - name: Install matrix
+        run: |
+          if [ -z "$MATRIX_SOURCE" ] || [ -z "$MATRIX_PIN" ]; then
+            echo "Set MATRIX_SOURCE and MATRIX_PIN at the top of this workflow. They say where matrix comes from." >&2
+            exit 1
+          elif [ "${MATRIX_SOURCE%.tar.gz}" != "$MATRIX_SOURCE" ]; then
+            fetched=$(mktemp -d)
+            curl -fsSL --retry 3 -o "$fetched"/archive "$MATRIX_SOURCE"
+            tar -xzf "$fetched"/archive -C "$fetched" --strip-components=1
+            echo "$MATRIX_PIN  $fetched/matrix" | sha256sum --check
+            install -D "$fetched"/matrix "$RUNNER_TEMP"/program/bin/matrix
+            rm -r "$fetched"
+          else
+            # Outside the checkout, where no rust-toolchain file chooses an older Rust.
+            (cd / && cargo install --locked --root "$RUNNER_TEMP"/program --git "$MATRIX_SOURCE" --rev "$MATRIX_PIN" cuda-matrix)
+          fi
+          echo "$RUNNER_TEMP"/program/bin >>"$GITHUB_PATH"
       - uses: actions/cache/restore@v6
         with:
           path: ${{ runner.temp }}/shared/baseline.json
@@ -44,6 +69,14 @@ jobs:
           # The report gives the verdict, so this fails only if there are no results.
           matrix -f "$MATRIX_FILE" test --locked --format json >"$results" ||
             [ -s "$results" ] || { rm "$results"; false; }
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: matrix-logs
+          path: ${{ env.MATRIX_LOGS }}
+          include-hidden-files: true
+          if-no-files-found: ignore
+          overwrite: true
       - name: Report
         run: |
           # The cells of a missing shard are not-run, which gives exit code 3.

@@ -11,26 +11,44 @@ concurrency:
   cancel-in-progress: true
 
 env:
+  # Where `matrix` 0.1.0 comes from: a release's .tar.gz with the SHA-256 of the program in it,
+  # or a git repository with a commit.
+  MATRIX_SOURCE: ${{ github.server_url }}/${{ github.repository }}
+  MATRIX_PIN: "${{ github.sha }}"
   MATRIX_FILE: matrix.yaml
   MATRIX_LOCK: matrix.lock
+  MATRIX_LOGS: .matrix/logs
   MATRIX_CACHE_LIMIT: 2GB
 
 jobs:
   pairs:
     runs-on: ubuntu-latest
+    timeout-minutes: 310
     steps:
       - uses: actions/checkout@v7
         with: {submodules: recursive, persist-credentials: false}
-      - uses: actions/cache@v6
+      - if: ${{ !endsWith(env.MATRIX_SOURCE, '.tar.gz') }}
+        uses: actions/cache@v6
         with:
-          path: |
-            ~/.cargo/bin/matrix
-            ~/.cargo/.crates*
-          key: matrix-program-${{ github.run_id }}
-          restore-keys: matrix-program-
-      # Outside the checkout, where no rust-toolchain file chooses an older Rust.
-      - run: cargo install --locked --path "$GITHUB_WORKSPACE"
-        working-directory: ${{ runner.temp }}
+          path: ${{ runner.temp }}/program
+          key: matrix-program-${{ runner.environment }}-${{ env.MATRIX_PIN }}
+      - name: Install matrix
+        run: |
+          if [ -z "$MATRIX_SOURCE" ] || [ -z "$MATRIX_PIN" ]; then
+            echo "Set MATRIX_SOURCE and MATRIX_PIN at the top of this workflow. They say where matrix comes from." >&2
+            exit 1
+          elif [ "${MATRIX_SOURCE%.tar.gz}" != "$MATRIX_SOURCE" ]; then
+            fetched=$(mktemp -d)
+            curl -fsSL --retry 3 -o "$fetched"/archive "$MATRIX_SOURCE"
+            tar -xzf "$fetched"/archive -C "$fetched" --strip-components=1
+            echo "$MATRIX_PIN  $fetched/matrix" | sha256sum --check
+            install -D "$fetched"/matrix "$RUNNER_TEMP"/program/bin/matrix
+            rm -r "$fetched"
+          else
+            # Outside the checkout, where no rust-toolchain file chooses an older Rust.
+            (cd / && cargo install --locked --root "$RUNNER_TEMP"/program --git "$MATRIX_SOURCE" --rev "$MATRIX_PIN" cuda-matrix)
+          fi
+          echo "$RUNNER_TEMP"/program/bin >>"$GITHUB_PATH"
       # Those of a night. A copy for each pull request would evict the night's baseline.
       - uses: actions/cache/restore@v6
         with:
@@ -62,4 +80,12 @@ jobs:
         with:
           name: matrix-report
           path: ${{ runner.temp }}/report
+          overwrite: true
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: matrix-logs
+          path: ${{ env.MATRIX_LOGS }}
+          include-hidden-files: true
+          if-no-files-found: ignore
           overwrite: true

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::args::Common;
 use crate::{
     base::{exit::bad_input, files, text::printable},
-    export::init::{self, Proposal, ci},
+    export::init::{self, Proposal, ci, origin::Origin},
 };
 
 #[derive(Debug, clap::Args)]
@@ -15,6 +15,9 @@ pub struct InitArgs {
     /// Also write CI workflows, and keep the matrix file if there is one
     #[arg(long, value_name = "SERVICE", ignore_case = true)]
     ci: Option<ci::Service>,
+    /// Where CI gets `matrix`: a release's .tar.gz, or a git repository as ADDRESS#COMMIT
+    #[arg(long, value_name = "ADDRESS", requires = "ci")]
+    install_from: Option<String>,
     /// Replace files that are in the way
     #[arg(long)]
     force: bool,
@@ -34,7 +37,9 @@ pub(crate) async fn init(common: &Common, args: InitArgs) -> Result<u8> {
         proposal = init::propose(&folder, &file)?;
     }
     if let Some(service) = args.ci {
-        let workflows = ci::propose(service, &folder, &file)?;
+        let origin = Origin::find(args.install_from.as_deref())?;
+        let drafted = proposal.files.first().map(|(_, text)| text.as_str());
+        let workflows = ci::propose(service, &folder, &file, drafted, &origin)?;
         proposal.files.extend(workflows.files);
         proposal.notes.extend(workflows.notes);
     }
@@ -56,8 +61,13 @@ pub(crate) async fn init(common: &Common, args: InitArgs) -> Result<u8> {
     common.print(json!({"files": written, "notes": proposal.notes}), || {
         let notes: String = proposal.notes.iter().map(|note| format!("note: {note}\n")).collect();
         let matrix = common.invocation();
+        let next = match proposal.lacks_build {
+            true => "it has no `build` yet, so write one. Then ",
+            false => "",
+        };
         format!(
-            "wrote {}\n{notes}`{matrix} plan` lists the cells, and `{matrix} build` builds them\n",
+            "wrote {}\n{notes}{next}`{matrix} plan` lists the cells, and `{matrix} build` builds \
+             them\n",
             written.join(", ")
         )
     })?;

@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 
 use crate::support::{KERNEL, Project, repository, run, verdict};
 
+const FIRST: &str = "build cuda12.4-gcc11";
+
 /// Gives the archs of the kernels that came out.
 #[track_caller]
 fn init_and_build(project: &Project) -> Value {
     project.run("init").success();
-    let cell = project.cell("build cuda12.4", 0);
+    let cell = project.cell(FIRST, 0);
     assert_eq!(verdict(&cell), "built");
     cell["artifacts"][0]["sass"].clone()
 }
@@ -31,46 +33,106 @@ fn an_empty_folder_gets_a_sample_that_builds() {
 }
 
 #[test]
-fn a_makefile_that_knows_no_archs_still_builds_them() {
+fn a_makefile_that_knows_no_archs_builds_as_it_would_by_hand() {
     let project = Project::empty().sharing_pins();
     project
         .write("main.cu", KERNEL)
         .write("Makefile", "APP = app\nall: $(APP)\n$(APP): main.cu\n\tnvcc $< -o $@\n");
-    assert_eq!(init_and_build(&project), json!(["sm_75", "sm_80", "sm_90"]));
+    assert_eq!(init_and_build(&project), json!(["sm_52"]));
 }
 
 #[test]
-fn a_makefile_that_writes_bare_ptx_gets_one_arch() {
+fn a_makefile_may_write_bare_ptx() {
     let project = Project::empty().sharing_pins();
     project.write("main.cu", KERNEL).write("Makefile", "main.ptx: main.cu\n\tnvcc -ptx $< -o $@\n");
     project.run("init").success();
-    assert_eq!(project.cell("build cuda12.4", 0)["artifacts"][0]["ptx"], json!(["compute_75"]));
+    assert_eq!(project.cell(FIRST, 0)["artifacts"][0]["ptx"], json!(["compute_52"]));
 }
 
 #[test]
-fn loose_sources_build() {
+fn loose_sources_are_all_compiled() {
     let project = Project::empty().sharing_pins();
-    project.write("src/a b.cu", KERNEL);
-    assert_eq!(init_and_build(&project), json!(["sm_75", "sm_80", "sm_90"]));
+    project
+        .write("s c/a b.cu", KERNEL)
+        .write("include/lib/a.h", "")
+        .write("host.cpp", "#include <lib/a.h>");
+    assert_eq!(init_and_build(&project), json!(["sm_52"]));
+    project.write("host.cpp", "#error broken");
+    assert_eq!(verdict(&project.cell(FIRST, 1)), "failed build");
 }
 
 #[test]
-fn a_cmake_project_builds_the_archs_of_all_its_branches() {
+fn an_unknown_build_system_gets_no_command_and_no_verdict() {
+    for (file, said) in
+        [("SConstruct", "SCons"), ("BUILD.bazel", "Bazel"), ("make.py", "perhaps make.py")]
+    {
+        let project = Project::empty();
+        project.write(file, "").write("main.cu", KERNEL).write("docs/Makefile", "html:");
+        project.run("init").success().says("unknown").says(said);
+        project.run("build").exits(2).says("has no `build` command");
+    }
+}
+
+#[test]
+fn a_cmake_project_builds_the_archs_of_the_branch_that_it_takes() {
     let project = without_its_matrix("cmake");
     let branches = "if(WIN32)\n set(CMAKE_CUDA_ARCHITECTURES 86)\nelse()\n \
                     set(CMAKE_CUDA_ARCHITECTURES 70)\nendif()";
     project.edit("CMakeLists.txt", "project(", &format!("{branches}\nproject("));
-    assert_eq!(init_and_build(&project), json!(["sm_70", "sm_86"]));
+    assert_eq!(init_and_build(&project), json!(["sm_70"]));
     assert!(
         project.read("matrix.yaml").contains("artifacts: [build/libscale.so, build/scale-test]")
     );
 }
 
 #[test]
+fn a_header_only_library_builds_and_runs_its_tests() {
+    let project = Project::empty().sharing_pins().with_stand_in_gpu("H100", 90, 12040);
+    let cmake = "cmake_minimum_required(VERSION 3.20)\nproject(twice CXX)\noption(TWICE_TESTS \"\" OFF)\n\
+                 if(TWICE_TESTS)\nenable_language(CUDA)\nenable_testing()\nadd_executable(t t.cu)\n\
+                 add_test(NAME wrong COMMAND false)\nendif()";
+    project.write("CMakeLists.txt", cmake).write("t.cu", KERNEL);
+    assert_eq!(init_and_build(&project), json!(["sm_75", "sm_80", "sm_90"]));
+    let cell = project.cell("test cuda12.4-gcc11", 1);
+    assert!(cell["line"].as_str().unwrap().contains("wrong"), "{cell:#}");
+}
+
+#[test]
+fn meson_builds_a_meson_project() {
+    let project = Project::empty().sharing_pins();
+    let build = "project('a', 'cpp')\nif get_option('cuda')\n  add_languages('cuda')\n  \
+                 executable('a', 'k.cu',\n    'host.cpp')\nendif";
+    project.write("meson.build", build).write("k.cu", KERNEL).write("host.cpp", "");
+    project.write("meson_options.txt", "option('cuda', type: 'boolean', value: false)");
+    init_and_build(&project);
+    project.write("host.cpp", "#error broken");
+    assert_eq!(verdict(&project.cell(FIRST, 1)), "failed build");
+}
+
+#[test]
+fn an_autotools_project_is_configured_with_cuda() {
+    let project = Project::empty().sharing_pins();
+    let configure = "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\n\
+                     AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [the toolkit])])\n\
+                     AC_SUBST([NVCC], [$with_cuda/bin/nvcc])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT";
+    project.write("configure.ac", configure).write("main.cu", KERNEL);
+    project.write("Makefile.am", "all-local:\n\t$(NVCC) main.cu -o app\n");
+    init_and_build(&project);
+}
+
+#[test]
+fn a_project_with_fortran_gets_gfortran() {
+    let project = without_its_matrix("fortran");
+    init_and_build(&project);
+    assert!(project.read("matrix.yaml").contains("packages: [gfortran]"));
+}
+
+#[test]
 fn a_python_extension_builds() {
     let project = without_its_matrix("python");
-    project.edit("setup.py", r#""75""#, r#""75;86""#);
-    assert_eq!(init_and_build(&project), json!(["sm_75", "sm_86"]));
+    project.run("init").success();
+    let cell = project.cell("build cuda12.4", 0);
+    assert_eq!(cell["artifacts"][0]["sass"], json!(["sm_75", "sm_80", "sm_90"]));
 }
 
 #[test]
@@ -95,7 +157,7 @@ fn a_cargo_member_builds_from_its_workspace() {
     let member = project.path("crates/gpu");
     run(project.command("init").current_dir(&member)).success();
     assert!(project.read("crates/gpu/matrix.yaml").contains("project: ../..\n"));
-    let cell = project.cell("-f crates/gpu/matrix.yaml build cuda12.4", 0);
+    let cell = project.cell("-f crates/gpu/matrix.yaml build cuda12.4-gcc11", 0);
     assert_eq!(cell["artifacts"][0]["path"], "target/release/libgpu_code.rlib");
     assert_eq!(cell["artifacts"][0]["sass"], json!(["sm_80"]));
 }
@@ -109,7 +171,7 @@ fn nothing_is_replaced_without_force() {
     assert!(!project.path("Makefile").exists());
     let written = project.run("init --force --format json").success().json();
     assert_eq!(written["files"], json!(["matrix.yaml", "Makefile", "saxpy.cu"]));
-    assert_eq!(project.cells("plan", 0).len(), 3);
+    assert_eq!(project.cells("plan", 0).len(), 4);
 }
 
 #[test]
@@ -131,7 +193,7 @@ fn a_makefile_may_take_usr_for_the_toolkit() {
         .write("main.cu", KERNEL)
         .write("host.cpp", "#include <cuda_runtime.h>\n")
         .write("Makefile", &makefile);
-    assert_eq!(init_and_build(&project), json!(["sm_75", "sm_80", "sm_90"]));
+    assert_eq!(init_and_build(&project), json!(["sm_52"]));
 }
 
 #[test]
@@ -141,6 +203,6 @@ fn a_project_that_reaches_above_its_folder_gets_the_repository() {
         .write("common/main.cu", KERNEL)
         .write("gpu/Makefile", "app:\n\tnvcc ../common/main.cu -o $@\n");
     project.git("init");
-    assert_eq!(init_and_build(&project), json!(["sm_75", "sm_80", "sm_90"]));
+    assert_eq!(init_and_build(&project), json!(["sm_52"]));
     assert!(project.read("matrix.yaml").contains("artifacts: [gpu/app]"));
 }

@@ -4,11 +4,17 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::{Draft, is_plain, regex, survey::Survey};
+use super::{
+    Draft, is_plain,
+    reading::Reading,
+    regex,
+    survey::{self, Survey},
+    text::Text,
+};
 use crate::project::cargo;
 
 /// `survey` is of the workspace, and `asked_for` is its root or one of its members.
-pub(crate) fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) {
+pub(crate) fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) -> Reading {
     let is_root = asked_for == survey.folder;
     let mut folders = vec![asked_for.to_owned()];
     if is_root {
@@ -36,25 +42,45 @@ pub(crate) fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) {
         if !is_root {
             command += &format!(" --package {name}");
         }
-        if manifest.features.contains_key("cuda") {
-            command += &format!(" --features {name}/cuda");
+        if let Some(feature) =
+            ["cuda", "gpu"].iter().find(|it| manifest.features.contains_key(**it))
+        {
+            command += &format!(" --features {name}/{feature}");
         }
         let files = programs(&manifest).chain(library(&manifest));
         draft.artifacts.extend(files.map(|file| format!("target/release/{file}")));
     }
-    if draft.one_arch_at_a_time {
+    let writes_bare_code = regex!(r#"[\s"']--?(ptx|cubin)[\s"']|bindgen_cuda|cudaforge"#);
+    if survey.mentions(writes_bare_code) {
         draft.artifacts.push("**/*.{ptx,cubin}".into());
     }
     if survey.mentions(regex!("bindgen_cuda|cudaforge")) {
         // These ask nvidia-smi unless they are told.
-        draft.build.push("export CUDA_COMPUTE_CAP=${CUDAARCHS%%;*}".into());
-        draft.follows_archs = true;
+        draft.env.insert("CUDA_COMPUTE_CAP", "80".into());
     }
     if survey.mentions(regex!(r"(?m)^\s*cmake\s*=")) {
         draft.packages.insert("cmake".into());
     }
+    let rust = survey
+        .paths
+        .iter()
+        .filter(|it| survey::is_own(it) && it.extension().is_some_and(|it| it == "rs"));
+    let has_tests = rust.into_iter().any(|path| survey.whole(path).contains("#[test]"));
+    draft.test = has_tests.then(|| command.replacen("build", "test", 1));
     draft.build.push(command);
-    draft.suggested_test = "cargo test --release";
+    draft.follows_archs = survey.mentions(regex!("CUDAARCHS"));
+
+    let mut reading = Reading::default();
+    for (path, text) in &survey.build_files {
+        let folder = path.parent().unwrap_or(path);
+        let has_no_choice =
+            path.ends_with("build.rs") && !regex!(r"\b(if|match|unwrap_or\w*)\b").is_match(text);
+        reading.add(folder, &Text::from(text), has_no_choice);
+        if regex!(r"read_dir|glob|WalkDir|bindgen_cuda|cudaforge").is_match(text) {
+            reading.add_all_sources(folder);
+        }
+    }
+    reading
 }
 
 /// Those that are built whatever the features.

@@ -5,10 +5,21 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Proposal, environment, locate};
-use crate::base::{exit::bad_input, templates, text::printable};
+use super::{Proposal, environment, locate, origin::Origin};
+use crate::{
+    base::{exit::bad_input, templates, text::printable},
+    config::Matrix,
+    plan, project,
+};
 
-const GITHUB_WORKFLOWS: [&str; 3] = ["pr", "nightly", "gpu"];
+const CELLS_IN_A_SHARD: usize = 6;
+const MOST_SHARDS: usize = 8;
+/// Of GitHub's 10 GB for a repository. The rest is for pull requests and the baselines.
+const NIGHTLY_CACHE_MB: usize = 6000;
+const MINUTES_TO_SET_UP: usize = 30;
+const MINUTES_FOR_A_CELL: usize = 20;
+/// GitHub ends a hosted job then, with no logs uploaded.
+const MOST_MINUTES: usize = 360;
 const GITLAB_FILE: &str = ".gitlab-ci.yml";
 const GITLAB_INCLUDED: &str = ".gitlab/matrix.yml";
 
@@ -21,7 +32,14 @@ pub(crate) enum Service {
 }
 
 /// The workflows for the matrix file `file`, at the top of the repository that `folder` is in.
-pub(crate) fn propose(service: Service, folder: &Path, file: &Path) -> Result<Proposal> {
+/// `drafted` is its text, if it is yet to be written.
+pub(crate) fn propose(
+    service: Service,
+    folder: &Path,
+    file: &Path,
+    drafted: Option<&str>,
+    origin: &Origin,
+) -> Result<Proposal> {
     let top = locate::repository(folder).unwrap_or(folder);
     let inside = file.strip_prefix(top).map_err(|_| {
         bad_input!("{} is outside {}, so CI would not see it", file.display(), top.display())
@@ -33,7 +51,25 @@ pub(crate) fn propose(service: Service, folder: &Path, file: &Path) -> Result<Pr
             printable(&name)
         ));
     }
-    let context = json!({"file": name, "lock": inside.with_extension("lock").to_string_lossy()});
+    let matrix = drafted.map_or_else(|| Matrix::load(file), |text| Matrix::parse(text, file))?;
+    let mut cells = plan::cells(&matrix);
+    cells.retain(plan::Cell::is_supported);
+    let has_tests =
+        cells.iter().any(|cell| cell.settings().tests().iter().any(|test| test.uses_gpus()));
+    let shards = cells.len().div_ceil(CELLS_IN_A_SHARD).clamp(1, MOST_SHARDS);
+    let minutes = |cells: usize| (MINUTES_TO_SET_UP + cells * MINUTES_FOR_A_CELL).min(MOST_MINUTES);
+    let lock = inside.with_extension("lock");
+    let context = json!({
+        "file": name,
+        "lock": lock.to_string_lossy(),
+        "logs": project::records_folder(inside).join("logs").to_string_lossy(),
+        "origin": origin,
+        "version": env!("CARGO_PKG_VERSION"),
+        "has_tests": has_tests,
+        "shards": shards,
+        "shard_cache": format!("{}MB", NIGHTLY_CACHE_MB / shards),
+        "minutes": {"short": MINUTES_TO_SET_UP, "shard": minutes(cells.len().div_ceil(shards)), "all": minutes(cells.len())},
+    });
 
     // GitHub has its own use for double braces.
     let mut environment = environment();
@@ -45,7 +81,7 @@ pub(crate) fn propose(service: Service, folder: &Path, file: &Path) -> Result<Pr
     let mut proposal = Proposal::default();
     match service {
         Service::Github => {
-            for name in GITHUB_WORKFLOWS {
+            for name in ["pr", "nightly"].into_iter().chain(has_tests.then_some("gpu")) {
                 let path = top.join(format!(".github/workflows/matrix-{name}.yml"));
                 proposal.files.push((path, render(&format!("github-{name}"))?));
             }
@@ -66,8 +102,17 @@ pub(crate) fn propose(service: Service, folder: &Path, file: &Path) -> Result<Pr
             );
         }
     }
-    proposal
-        .notes
-        .push("to test on a GPU runner, set the CI variable MATRIX_GPU_RUNNER to its label".into());
+    proposal.notes.extend(origin.gap().map(str::to_owned));
+    proposal.notes.push(format!(
+        "pull requests build with --locked, so run `matrix lock` and commit {}",
+        printable(&lock.to_string_lossy())
+    ));
+    proposal.notes.push(
+        match has_tests {
+            true => "to test on a GPU runner, set the CI variable MATRIX_GPU_RUNNER to its label",
+            false => "there is no GPU job, as the matrix has no GPU test",
+        }
+        .into(),
+    );
     Ok(proposal)
 }

@@ -1,14 +1,22 @@
 //! `init`: reads a project's build files, and drafts a matrix.yaml for it. It runs none of them.
 
-mod archs;
+mod autotools;
 mod cargo;
 pub(crate) mod ci;
 mod cmake;
 mod locate;
+mod loose;
 mod make;
+mod meson;
+pub(crate) mod origin;
 mod python;
+mod reading;
 mod signs;
+mod sources;
 mod survey;
+mod switches;
+mod text;
+mod versions;
 mod widen;
 
 use std::{
@@ -17,17 +25,16 @@ use std::{
 };
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use self::{locate::BuildSystem, survey::Survey};
+use self::{locate::BuildSystem, reading::Reading, survey::Survey};
 use crate::{
-    base::{files, templates, version::Version},
+    base::{self, files, templates, version::Version},
     model::arch::Arch,
 };
 
-/// The releases that a new matrix chooses from. conda-forge has each of them whole.
-const CUDAS: [&str; 7] = ["12.4", "12.6", "12.8", "12.9", "13.0", "13.1", "13.2"];
 const SAMPLE: [&str; 2] = ["Makefile", "saxpy.cu"];
 
 /// A pattern that is compiled once.
@@ -45,6 +52,8 @@ use regex;
 pub(crate) struct Proposal {
     pub files: Vec<(PathBuf, String)>,
     pub notes: Vec<String>,
+    /// The matrix file has no `build`.
+    pub lacks_build: bool,
 }
 
 /// The variables of the template.
@@ -54,14 +63,11 @@ struct Draft {
     build: Vec<String>,
     /// The build compiles for the cell's `archs` by itself.
     follows_archs: bool,
-    /// It writes bare PTX or cubins, for which nvcc takes only one arch.
-    one_arch_at_a_time: bool,
-    appends_archs: bool,
-    test: Option<&'static str>,
-    suggested_test: &'static str,
+    test: Option<String>,
     artifacts: Vec<String>,
+    /// None, where the build chooses its own.
     archs: Vec<Arch>,
-    archs_are_its_own: bool,
+    env: IndexMap<&'static str, String>,
     runtime_kernels: bool,
     packages: BTreeSet<String>,
     pip: Vec<String>,
@@ -69,18 +75,22 @@ struct Draft {
     torch: Vec<(u32, String)>,
     /// At first all that would do.
     cuda: Vec<Version>,
+    gcc: Vec<String>,
     cudnn: bool,
     python: Option<String>,
     makes_wheels: bool,
     rust: Option<String>,
     #[serde(skip)]
     notes: Vec<String>,
+    /// Those that might bring kernels, and were not seen to.
+    #[serde(skip)]
+    options_left_off: Vec<String>,
 }
 
 /// A matrix file at `file` for the project in `folder`, with a sample project if there is none.
 pub(crate) fn propose(folder: &Path, file: &Path) -> Result<Proposal> {
     let folder = fs_err::canonicalize(folder)?;
-    let mut draft = Draft { cuda: versions(&CUDAS), ..Draft::default() };
+    let mut draft = Draft { cuda: versions::on_offer(), ..Draft::default() };
     let mut files = Vec::new();
     let project = match locate::project(&folder, file)? {
         Some((kind, found)) => {
@@ -99,10 +109,10 @@ pub(crate) fn propose(folder: &Path, file: &Path) -> Result<Proposal> {
             );
             draft.build = vec!["make".into()];
             draft.artifacts = vec!["saxpy".into()];
-            draft.test = Some("./saxpy");
+            draft.test = Some("./saxpy".into());
             draft.follows_archs = true;
             draft.notes.push("this folder held no project, so it now has a sample kernel".into());
-            archs::choose(&BTreeSet::new(), &mut draft);
+            versions::choose(&BTreeSet::new(), 0, &mut draft);
             folder
         }
     };
@@ -115,47 +125,70 @@ pub(crate) fn propose(folder: &Path, file: &Path) -> Result<Proposal> {
         0,
         (file.to_owned(), templates::render(&environment(), "init/matrix.yaml.j2", &draft)?),
     );
-    Ok(Proposal { files, notes: draft.notes })
+    Ok(Proposal { files, lacks_build: draft.build.is_empty(), notes: draft.notes })
 }
 
 /// Fills in the draft, and gives the folder to build.
 fn describe(kind: BuildSystem, found: &Path, file: &Path, draft: &mut Draft) -> Result<PathBuf> {
     let root = crate::project::cargo::workspace_root(found).filter(|_| kind == BuildSystem::Cargo);
     let survey = Survey::take(root.as_deref().unwrap_or(found), file)?;
-    draft.follows_archs = survey.mentions(regex!("CUDAARCHS"));
-    let bare_output =
-        regex!(r#"(?m)^(.*(?:[\s"']--?(?:ptx|cubin)(?:[\s"']|$)|bindgen_cuda|cudaforge))"#);
-    draft.one_arch_at_a_time = survey.captures(bare_output).any(|line| !line.contains("cuobjdump"));
-    draft.suggested_test = "./gpu-tests";
-    match kind {
+    let reading = match kind {
+        BuildSystem::Autotools => autotools::describe(&survey, draft),
         BuildSystem::Cargo => cargo::describe(&survey, found, draft),
         BuildSystem::CMake => cmake::describe(&survey, draft),
         BuildSystem::Make => make::describe(&survey, draft),
+        BuildSystem::Meson => meson::describe(&survey, draft),
         BuildSystem::Python => python::describe(&survey, draft),
-        BuildSystem::Sources => {
-            draft.build = vec![
-                "shopt -s globstar".into(),
-                r#"for file in **/*.cu; do nvcc -c "$file" -o "$file.o"; done"#.into(),
-            ];
-            draft.artifacts = vec!["**/*.cu.o".into()];
-            draft.notes.push("there is no build file, so `build` compiles each .cu file".into());
+        BuildSystem::Sources => loose::describe(&survey, draft),
+        BuildSystem::Unknown(clue) => {
+            draft.notes.push(format!(
+                "the build system is unknown to `init`: {clue}. Write its command in `build`, \
+                 and name its program in `packages`"
+            ));
+            let mut reading = Reading::default();
+            reading.add_all_sources(Path::new(""));
+            reading
         }
+    };
+    let built = sources::built(&survey, &reading);
+    signs::add_needs(&survey, &reading, &built, draft);
+    versions::choose(&versions::archs_in(&reading.certain), built.least_capability, draft);
+    if built.has_cuda_fortran || reading.mentions(regex!(r"(?m)^\s*(nvfortran|pgf\w+|nvc\+\+)\s")) {
+        draft.build.clear();
+        draft.notes.push(
+            "the build needs NVIDIA's HPC compilers, which no cell has. Give the cells an `image` \
+             or a `mounts` entry with them, and write its command in `build`"
+                .into(),
+        );
     }
-    signs::add_needs(&survey, draft);
-    let calls_nvcc = kind == BuildSystem::Sources
-        || survey.mentions(regex!(r"(?i)nvcc|\.cu\b|\bcuda\(true|_language\(\s*cuda"));
-    draft.runtime_kernels = (!survey.has_kernels
-        || kind == BuildSystem::Cargo && !calls_nvcc && !draft.one_arch_at_a_time)
-        && survey.mentions(regex!(r"(?i)nvrtc|cudarc|\b(cupy|triton|numba|pycuda)\b"));
-    if !survey.has_kernels && !draft.runtime_kernels {
-        draft.notes.push("no GPU kernel was found, and a cell fails unless it builds one".into());
+    if let Some(names) = survey.empty_submodules() {
+        draft.notes.push(format!("run `git submodule update --init --recursive` to fill {names}"));
     }
-    archs::choose(&archs::named_in(&survey), draft);
+    look_for_kernels(&survey, &reading, built.files_with_kernels > 0, draft);
     widen::folder_to_build(&survey, draft)
 }
 
-fn versions(texts: &[&str]) -> Vec<Version> {
-    texts.iter().filter_map(|text| text.parse().ok()).collect()
+fn look_for_kernels(survey: &Survey, reading: &Reading, builds_some: bool, draft: &mut Draft) {
+    if builds_some && reading.calls_nvcc() || draft.build.is_empty() {
+        return;
+    }
+    let compiles_later =
+        survey.mentions(regex!(r"(?i)nvrtc|cudarc|\b(cupy|triton|numba|pycuda)\b"));
+    if compiles_later && !(survey.has_kernels() && reading.calls_nvcc()) {
+        draft.runtime_kernels = true;
+    } else if !survey.has_kernels() {
+        draft.notes.push("no GPU kernel was found, and a cell fails unless it builds one".into());
+    } else if !draft.options_left_off.is_empty() {
+        draft.notes.push(format!(
+            "the default build may compile no kernel. If so, try {} in `build`",
+            base::text::some_of(&draft.options_left_off, 5)
+        ));
+    }
+}
+
+/// A `build` that the project already has may hold a cache from another machine.
+fn build_folder(survey: &Survey) -> &'static str {
+    if survey.has_folder(Path::new("build")) { "build-matrix" } else { "build" }
 }
 
 /// A name that means the same to a shell, to YAML and as a pattern.
@@ -172,6 +205,10 @@ fn environment() -> minijinja::Environment<'static> {
     let mut environment = templates::environment(None);
     environment.set_auto_escape_callback(|_| minijinja::AutoEscape::None);
     environment.add_filter("yaml", scalar);
+    environment.add_filter("yaml_command", |command: String| {
+        let is_bare = regex!(r"^[\w.][^:#\n]*$").is_match(&command);
+        if is_bare { command } else { scalar(command) }
+    });
     environment.add_filter("yaml_list", |items: Vec<String>| {
         format!("[{}]", items.into_iter().map(scalar).join(", "))
     });

@@ -5,7 +5,14 @@ use std::path::Path;
 use itertools::Itertools;
 use toml::{Table, Value};
 
-use super::{Draft, cmake, regex, survey::Survey};
+use super::{
+    Draft, cmake, meson,
+    reading::Reading,
+    regex,
+    survey::{self, Survey},
+    text::Text,
+    versions,
+};
 use crate::{
     base::version::{Range, Version},
     model::{facts::RELEASES, packaging::package_name},
@@ -71,11 +78,10 @@ pub(crate) fn version(survey: &Survey) -> String {
     nearest.map_or(USUAL.to_owned(), Version::to_string)
 }
 
-pub(crate) fn describe(survey: &Survey, draft: &mut Draft) {
+pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
     // Without isolation the build uses the locked `pip`, which a PyTorch extension must.
     draft.build = vec!["python -m pip wheel . --no-build-isolation --no-deps -v -w dist".into()];
     draft.artifacts = vec!["dist/*.whl".into()];
-    draft.suggested_test = "python -m pytest  # with pytest in `pip`; the wheel is installed";
     draft.makes_wheels = true;
     draft.python = Some(version(survey));
 
@@ -86,7 +92,7 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) {
     };
     let setup = survey.text("setup.py");
     let imported =
-        regex!(r"(?m)^\s*(?:from|import)\s+(\w+)").captures_iter(setup).filter_map(|found| {
+        regex!(r"(?m)^\s*(?:from|import)\s+(\w+)").captures_iter(&setup).filter_map(|found| {
             IMPORTS.iter().find(|(module, _)| *module == &found[1]).map(|(_, package)| *package)
         });
     // A backend asks for this only once it runs, which without isolation is too late.
@@ -103,19 +109,74 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) {
         .partition(|spec| package_name(spec) == "torch");
     draft.pip = others.into_iter().map(str::to_owned).collect();
 
-    if !survey.text("CMakeLists.txt").is_empty() {
-        cmake::add_tools(survey, draft);
+    let is_test =
+        |path: &Path| regex!(r"(^|/)(test_\w+|\w+_test)\.py$").is_match(&path.to_string_lossy());
+    if survey.paths.iter().any(|path| is_test(path) && survey::is_own(path)) {
+        draft.test = Some("python -m pytest".into());
+        draft.pip.push("pytest".into());
     }
-    if !survey.text("meson.build").is_empty() {
-        draft.packages.extend(["ninja", "patchelf"].map(str::to_owned));
-    }
+
+    let mut reading = read_backend(survey, &setup, draft);
+    add_script(&setup, &mut reading);
     if !torch.is_empty() {
         let at_run_time =
             list("project", "dependencies").filter(|spec| package_name(spec) == "torch");
         add_torch(torch.into_iter().chain(at_run_time), draft);
         // Given any arch flag, PyTorch ignores TORCH_CUDA_ARCH_LIST.
-        draft.follows_archs = !survey.mentions(regex!(r"-gencode|-arch\b|TORCH_CUDA_ARCH_LIST"))
-            && setup.contains("CUDAExtension");
+        if setup.contains("CUDAExtension") {
+            draft.follows_archs =
+                !reading.mentions(regex!(r"-gencode|-arch\b|TORCH_CUDA_ARCH_LIST"));
+        }
+        // With neither, it asks a GPU.
+        if !draft.follows_archs {
+            let archs = versions::usual_archs(0).into_iter().map(|arch| arch.dotted()).join(";");
+            draft.env.insert("TORCH_CUDA_ARCH_LIST", archs);
+        }
+    }
+    reading
+}
+
+/// Of the CMake or Meson files that the package is built by.
+fn read_backend(survey: &Survey, setup: &str, draft: &mut Draft) -> Reading {
+    let backend = survey.text("pyproject.toml") + setup;
+    if survey.has("meson.build") && backend.contains("mesonpy") {
+        draft.packages.insert("patchelf".into());
+        let (options, reading) = meson::configure(survey, draft);
+        draft.build[0].extend(options.iter().map(|option| format!(" -Csetup-args={option}")));
+        return reading;
+    }
+    if survey.has("CMakeLists.txt") && regex!("(?i)cmake|skbuild|scikit.build").is_match(&backend) {
+        let (mut options, reading) = cmake::configure(survey, draft);
+        // CMake itself reads $CUDAARCHS too late for a project that has a default.
+        if draft.follows_archs && !versions::archs_in(&reading.certain).is_empty() {
+            options.push("-DCMAKE_CUDA_ARCHITECTURES=$CUDAARCHS".into());
+        }
+        if !options.is_empty() {
+            draft.build.insert(0, format!("export CMAKE_ARGS=\"{}\"", options.join(" ")));
+        }
+        return reading;
+    }
+    draft.follows_archs = setup.contains("CUDAARCHS");
+    let mut reading = Reading::default();
+    if regex!(r"(?i)\bc?make\b").is_match(setup) {
+        reading.add_unread(survey, Path::new(""), regex!("(?i)makefile|CMakeLists"));
+        draft.packages.extend(setup.contains("cmake").then(|| "cmake".into()));
+    }
+    reading
+}
+
+/// Only the statements that stand in no block are certain.
+fn add_script(setup: &str, reading: &mut Reading) {
+    let mut is_certain = true;
+    for line in setup.lines() {
+        if line.starts_with(|first: char| first.is_alphabetic()) {
+            is_certain =
+                !line.trim_end().ends_with(':') && !regex!("^(if|def|for) ").is_match(line);
+        }
+        reading.add(Path::new(""), &Text::from(line), is_certain && !line.contains("environ"));
+    }
+    if regex!(r"glob|walk\(|listdir|iterdir|\.format\(|\bf[\x22']").is_match(setup) {
+        reading.add_all_sources(Path::new(""));
     }
 }
 

@@ -1,24 +1,26 @@
-//! The packages and axes that a project visibly needs.
+//! The packages and axes that a build visibly needs.
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::{Draft, python, regex, survey::Survey};
-use crate::model::facts;
+use super::{Draft, python, reading::Reading, regex, sources::BuiltSources, survey::Survey};
+use crate::{
+    base::text,
+    model::{facts, packaging::FORTRAN},
+};
 
 static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| facts::embedded(include_str!("signs.yaml")));
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
 struct Sign {
-    #[serde(default)]
     packages: Vec<String>,
     axis: Option<Supplier>,
-    header: Option<String>,
-    library: Option<String>,
-    text: Option<String>,
+    header: Names,
+    library: Names,
+    program: Names,
 }
 
 #[derive(Deserialize)]
@@ -28,25 +30,63 @@ enum Supplier {
     Python,
 }
 
-pub(crate) fn add_needs(survey: &Survey, draft: &mut Draft) {
+#[derive(Default)]
+struct Names(Option<Regex>);
+
+impl<'de> Deserialize<'de> for Names {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let whole = format!(
+            "(?i-u)^(?:{})$",
+            String::deserialize(deserializer)?.replace('.', r"\.").replace('@', "[!-~]*")
+        );
+        Regex::new(&whole).map(|pattern| Self(Some(pattern))).map_err(serde::de::Error::custom)
+    }
+}
+
+impl Names {
+    fn has_any(&self, names: impl IntoIterator<Item: AsRef<str>>) -> bool {
+        self.0.as_ref().is_some_and(|it| names.into_iter().any(|name| it.is_match(name.as_ref())))
+    }
+}
+
+/// What the build requires and no sign supplies.
+pub(crate) fn unknown_needs(reading: &Reading) -> Vec<&String> {
+    let is_known = |name: &&String| SIGNS.iter().any(|sign| sign.library.has_any([name]));
+    reading.requires.iter().filter(|name| !is_known(name)).collect()
+}
+
+pub(crate) fn add_needs(
+    survey: &Survey,
+    reading: &Reading,
+    built: &BuiltSources,
+    draft: &mut Draft,
+) {
     // As a flag, in CMake, in a build script of Cargo's, and as a string in a list.
     let linked = regex!(concat!(
-        r#"(?:[\s"'=]-l|CUDA::|\bCUDA_|(?i:find_package)\s*\(\s*|link-lib=(?:\w+=)?|["'])"#,
+        r#"(?:[\s;"'=,]-l|CUDA::|\bCUDA_|link-lib=(?:\w+=)?|["']|/lib)"#,
         r"(\w+?)(?:_LIBRAR\w+)?\b"
     ));
-    let libraries: BTreeSet<_> = survey.captures(linked).collect();
-    let headers = survey.headers.iter().map(String::as_str);
-    let compile = |pattern: &str| Regex::new(pattern).expect("the built-in data is valid");
-    let whole = |pattern: &String| compile(&format!("(?i)^(?:{pattern})$"));
-    // A header that the project brings along needs no package.
-    let is_bundled = |header: &str| survey.paths.iter().any(|path| path.ends_with(header));
-    for sign in SIGNS.iter() {
-        let is_included = sign.header.iter().map(whole).any(|pattern| {
-            headers.clone().any(|header| pattern.is_match(header) && !is_bundled(header))
-        });
-        let is_linked = (sign.library.iter().map(whole))
-            .any(|pattern| libraries.iter().any(|library| pattern.is_match(library)));
-        if is_included || is_linked || sign.text.iter().any(|text| survey.mentions(&compile(text)))
+    let flags = linked.captures_iter(&reading.possible).filter_map(|it| Some(it.get(1)?.as_str()));
+    let words = |text| regex!(r"[\w+-]+").find_iter(text).map(|word| word.as_str());
+    let lists = regex!(r"(?m)^(target_link|link)_libraries .*|pkg-config\b.*|PKG_CHECK_MODULES.*");
+    let lists = lists.find_iter(&reading.possible).flat_map(|line| words(line.as_str()).skip(1));
+    // CMake links a target of the project's own by the same bare name.
+    let own =
+        regex!(r"(?m)^(?:cuda_)?add_(?:library|executable) (\S+)|^(?i:FetchContent_Declare) (\S+)");
+    let own = own
+        .captures_iter(&reading.possible)
+        .filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str()));
+    let own: BTreeSet<_> = own.collect();
+    let named = flags.chain(lists).chain(reading.requires.iter().map(String::as_str));
+    let libraries: BTreeSet<_> = named.filter(|name| !own.contains(name)).collect();
+    let programs: BTreeSet<_> = words(&reading.possible).collect();
+    let is_built_here = |package: &String| {
+        own.contains(package.as_str()) || package == "gtest" && own.contains("googletest")
+    };
+    for sign in SIGNS.iter().filter(|sign| !sign.packages.iter().any(is_built_here)) {
+        if sign.header.has_any(&built.headers)
+            || sign.library.has_any(&libraries)
+            || sign.program.has_any(&programs)
         {
             draft.packages.extend(sign.packages.iter().cloned());
             match sign.axis {
@@ -55,5 +95,20 @@ pub(crate) fn add_needs(survey: &Survey, draft: &mut Draft) {
                 None => {}
             }
         }
+    }
+    if built.has_fortran
+        || reading.mentions(regex!(
+            r"(?im)^\s*(project|enable_language|add_languages)\b.*\bfortran\b|^\s*AC_PROG_F(C|77)"
+        ))
+    {
+        draft.packages.insert(FORTRAN.into());
+    }
+    let unknown = unknown_needs(reading);
+    if !unknown.is_empty() {
+        draft.notes.push(format!(
+            "the build asks for {}, which `init` does not know. If conda-forge has it, add it to \
+             `packages`",
+            text::some_of(&unknown, 6)
+        ));
     }
 }

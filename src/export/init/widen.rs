@@ -13,10 +13,11 @@ pub(crate) fn folder_to_build(survey: &Survey, draft: &mut Draft) -> Result<Path
     let own = &survey.folder;
     let top = locate::repository(own).unwrap_or(own);
     let below = own.strip_prefix(top)?.to_string_lossy();
-    if !is_plain(&below) || !reaches_above(survey) {
+    if !is_plain(&below) || draft.build.is_empty() || !reaches_above(survey) {
         return Ok(own.clone());
     }
     draft.build.insert(0, format!("cd {below}"));
+    draft.test = draft.test.take().map(|test| format!("cd {below} && {test}"));
     draft.artifacts.iter_mut().for_each(|pattern| *pattern = format!("{below}/{pattern}"));
     // A cell gets Rust unasked only for a Cargo.toml at the top of `project`.
     if survey.paths.contains(Path::new("Cargo.toml")) {

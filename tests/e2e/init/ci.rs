@@ -7,7 +7,7 @@ use clap::Parser;
 use cuda_matrix::internals::Cli;
 use serde_json::Value;
 
-use crate::support::{Output, Project, conda_tool, repository, run};
+use crate::support::{Output, Project, conda_tool, repository, run, sha256};
 
 const GITHUB: [&str; 3] = [
     ".github/workflows/matrix-pr.yml",
@@ -15,8 +15,7 @@ const GITHUB: [&str; 3] = [
     ".github/workflows/matrix-gpu.yml",
 ];
 const GITLAB: &str = ".gitlab-ci.yml";
-const INSTALL: &str = "cargo install --locked cuda-matrix";
-const FROM_THE_CHECKOUT: &str = r#"cargo install --locked --path "$GITHUB_WORKSPACE""#;
+const ARCHIVE: &str = "https://files.example/matrix.tar.gz";
 
 /// Runs a job's shell steps in the project, as a runner would.
 struct Runner<'a> {
@@ -25,13 +24,13 @@ struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    /// `matrix` is the script that stands on the path under that name. Nothing is installed.
+    /// `matrix` is the script that stands on the path under that name, and in the archive that
+    /// the jobs install.
     fn new(project: &'a Project, workflow: &str, matrix: &str) -> Self {
-        for (name, script) in [("matrix", matrix), ("cargo", "")] {
-            let path = format!("../bin/{name}");
-            project.write(&path, &format!("#!/bin/bash\n{script}\n"));
-            fs::set_permissions(project.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
-        }
+        project.write("../bin/matrix", &format!("#!/bin/bash\n{matrix}\n"));
+        fs::set_permissions(project.path("../bin/matrix"), fs::Permissions::from_mode(0o755))
+            .unwrap();
+        run(project.program("tar").args(["-czf", "../matrix.tar.gz", "-C", "..", "bin"])).success();
         fs::create_dir_all(project.path("../temp")).unwrap();
         Self { project, workflow: serde_saphyr::from_str(&project.read(workflow)).unwrap() }
     }
@@ -53,6 +52,12 @@ impl<'a> Runner<'a> {
     }
 
     fn run(&self, job: &str, shard: u32) -> Output {
+        let source =
+            format!("file://{}", self.project.outer.path().join("matrix.tar.gz").display());
+        self.run_from(job, shard, &source, &sha256(&self.project.path("../bin/matrix")))
+    }
+
+    fn run_from(&self, job: &str, shard: u32, source: &str, pin: &str) -> Output {
         let outer = self.project.outer.path();
         let variables = self.workflow.get("env").unwrap_or(&self.workflow[".matrix"]["variables"]);
         let mut bash = self.project.program("bash");
@@ -64,6 +69,8 @@ impl<'a> Runner<'a> {
             .envs(["SHARD", "CI_NODE_INDEX"].map(|name| (name, shard.to_string())))
             .envs([("SHARDS", "4"), ("CI_NODE_TOTAL", "4")])
             .envs(["GITHUB_STEP_SUMMARY", "GITHUB_PATH"].map(|name| (name, outer.join(name))))
+            .envs([("MATRIX_SOURCE", source), ("MATRIX_PIN", pin)])
+            .env("CI_PROJECT_DIR", &self.project.folder)
             .env("RUNNER_TEMP", outer.join("temp"))
             .env("PATH", format!("{}/bin:{}", outer.display(), std::env::var("PATH").unwrap()));
         run(&mut bash)
@@ -109,7 +116,6 @@ fn every_command_line_is_one_that_matrix_takes() {
     for workflow in GITHUB.into_iter().chain([GITLAB]) {
         let project = with_workflows(Project::empty(), "-f 'my matrix.yaml'");
         let runner = Runner::new(&project, workflow, recorder);
-        assert!(project.read(workflow).contains(INSTALL));
         // The second night has a baseline.
         for (job, _) in runner.jobs().chain(runner.jobs()) {
             project.write("../calls", "");
@@ -165,13 +171,18 @@ fn a_gitlab_night_fails_for_a_regression_or_a_missing_shard() {
 
 #[test]
 fn the_repositorys_own_workflows_are_the_templates() {
-    let project = with_workflows(Project::empty(), "");
+    let project = Project::copy_of(&["matrix.yaml", "kernels"]);
+    let (source, pin) = ("https://git.example/matrix", "0".repeat(40));
+    let project = with_workflows(project, &format!("--install-from {source}#{pin}"));
     for workflow in GITHUB {
-        let expected = project.read(workflow).replace(INSTALL, FROM_THE_CHECKOUT);
+        let expected = (project.read(workflow))
+            .replace(&format!("\"{source}\""), "${{ github.server_url }}/${{ github.repository }}")
+            .replace(&pin, "${{ github.sha }}")
+            .replace("--locked --cover", "--cover");
         let own = fs::read_to_string(repository().join(workflow)).unwrap();
         assert!(
             own == expected,
-            "{workflow} is out of date. docs/ci.md says how to write it again"
+            "{workflow} is out of date. docs/development.md says how to write it again"
         );
     }
 }
@@ -179,12 +190,67 @@ fn the_repositorys_own_workflows_are_the_templates() {
 #[test]
 fn workflows_go_to_the_top_and_spare_what_is_there() {
     let project = Project::empty();
-    project.write("gpu/matrix.yaml", "mine").write(GITLAB, "theirs").git("init");
+    let mine = "matrix: {cuda: 12.4}";
+    project.write("gpu/matrix.yaml", mine).write(GITLAB, "theirs").git("init");
     let init = |line| run(project.command(line).current_dir(project.path("gpu")));
     init("init --ci gitlab --force").success().says("include: .gitlab/matrix.yml");
-    assert_eq!([project.read("gpu/matrix.yaml"), project.read(GITLAB)], ["mine", "theirs"]);
+    assert_eq!([project.read("gpu/matrix.yaml"), project.read(GITLAB)], [mine, "theirs"]);
     assert!(project.read(".gitlab/matrix.yml").contains("MATRIX_FILE: gpu/matrix.yaml\n"));
     init("init --ci gitlab").exits(2).says("--force");
     project.write("../outside.yaml", "");
     init("init --ci github -f ../../outside.yaml").exits(2).says("CI would not see it");
+}
+
+#[test]
+fn a_job_installs_only_the_pinned_program_and_stops_until_it_has_a_source() {
+    let own = sha256(env!("CARGO_BIN_EXE_matrix").as_ref());
+    for (service, workflow, root) in
+        [("github", GITHUB[0], "../temp"), ("gitlab", GITLAB, ".matrix")]
+    {
+        let project = Project::empty();
+        project.run(&format!("init --ci {service}")).success().says("cannot know where");
+        assert!(project.read(workflow).contains("MATRIX_SOURCE: \"\"\n"));
+        project.run(&format!("init --ci {service} --force --install-from {ARCHIVE}")).success();
+        assert!([ARCHIVE, &own].iter().all(|it| project.read(workflow).contains(it)));
+
+        let runner = Runner::new(&project, workflow, "");
+        let installed = project.path(root).join("program/bin/matrix");
+        runner.run_from("pairs", 1, "", &own).exits(1).says("Set MATRIX_SOURCE");
+        let another = format!("file://{}", project.path("../matrix.tar.gz").display());
+        runner.run_from("pairs", 1, &another, &own).exits(1).says("did NOT match");
+        assert!(!installed.exists());
+        runner.run("pairs", 1).success();
+        assert!(installed.exists());
+    }
+}
+
+#[test]
+fn the_jobs_are_as_many_as_the_matrix_calls_for() {
+    for (yaml, shards, has_gpu_job) in [
+        ("matrix: {cuda: 12.4}", 1, false),
+        (
+            "test: {cpu: {run: ./a, gpus: 0}}\nmatrix: {cuda: 12.4, gcc: 9..13, python: [3.11, 3.12, 3.13]}",
+            3,
+            false,
+        ),
+        ("test: ./a\nmatrix: {cuda: 12.4..13.2, gcc: 9..13, python: [3.11, 3.12, 3.13]}", 8, true),
+    ] {
+        let project = with_workflows(Project::new(yaml), "");
+        let [github, gitlab] =
+            [GITHUB[1], GITLAB].map(|file| Runner::new(&project, file, "").workflow);
+        let listed = github["jobs"]["shard"]["strategy"]["matrix"]["shard"].as_array().unwrap();
+        assert_eq!(
+            (listed.len(), gitlab["matrix-shard"]["parallel"].as_u64()),
+            (shards, Some(shards as u64))
+        );
+        let limit = github["env"]["MATRIX_CACHE_LIMIT"].as_str().unwrap().trim_end_matches("MB");
+        assert!(limit.parse::<usize>().unwrap() * shards < 10_000);
+        assert!(
+            github["jobs"].as_object().unwrap().values().all(|job| job["timeout-minutes"].is_u64())
+        );
+        assert_eq!(
+            [project.path(GITHUB[2]).exists(), gitlab.get("matrix-gpu").is_some()],
+            [has_gpu_job; 2]
+        );
+    }
 }

@@ -1,6 +1,7 @@
 //! What `init` makes of build files, with nothing built.
 
 use cuda_matrix::internals::{self, Matrix};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::support::{KERNEL, Project};
@@ -19,6 +20,9 @@ fn draft(files: &[(&str, &str)]) -> Value {
     draft["ids"] = cells.iter().map(|cell| cell.id.clone()).collect();
     draft["pip"] = cells.iter().map(|cell| cell.settings().pip.join(" ")).collect();
     draft["notes"] = notes;
+    draft["cuda"] = cells.iter().map(|cell| cell.axes()["cuda"].clone()).dedup().collect();
+    draft["test"] = cells[0].settings().tests().iter().map(|test| test.run.clone()).collect();
+    assert!(!project.read("matrix.yaml").contains("; do"));
     draft
 }
 
@@ -31,28 +35,147 @@ fn builds_with(draft: &Value, text: &str) -> bool {
     draft["build"].as_str().unwrap().contains(text)
 }
 
+fn of_cmake(text: &str, more: &[(&str, &str)]) -> Value {
+    let text = format!(
+        "cmake_minimum_required(VERSION 3.20)\nproject(a CXX CUDA)\nadd_executable(a a.cu)\n{text}"
+    );
+    draft(&[&[("CMakeLists.txt", text.as_str()), ("a.cu", KERNEL)], more].concat())
+}
+
+const RULE: &str = "\napp: main.cu\n\tnvcc $(F) main.cu -o $@";
+
 #[test]
-fn archs_come_from_the_build_files() {
-    for (text, archs) in [
-        ("F = -gencode arch=compute_80,code=sm_80 -arch=sm_89 # -arch=sm_75", json!(["80", "89"])),
-        ("COMPUTE ?= 8.6", json!(["86"])),
-        ("SMS ?= 75 80", json!(["75", "80"])),
-        ("ARCH = x86_64\nSEARCH = 86", json!(["75", "80", "90"])),
-    ] {
-        assert_eq!(of_makefile(text)["archs"], archs, "{text}");
-    }
-    let list = "set(CMAKE_CUDA_ARCHITECTURES \"80-real;90a\")";
-    let by_file = draft(&[("CMakeLists.txt", list), ("third_party/x/Makefile", "SM = 75")]);
-    assert_eq!(by_file["archs"], json!(["80", "90a"]));
-    assert!(!builds_with(&by_file, "NVCC_APPEND_FLAGS"));
+fn every_cuda_has_the_same_gccs() {
+    let ids = ["12.4-gcc11", "12.4-gcc13", "13.2-gcc11", "13.2-gcc13"]
+        .map(|it| format!("cuda{it}-debian12"));
+    assert_eq!(of_makefile(RULE)["ids"], json!(ids));
 }
 
 #[test]
-fn each_cuda_compiles_the_projects_archs() {
-    let ids = |text| of_makefile(text)["ids"].take();
-    assert_eq!(ids("SM = 70"), json!(["cuda12.4-gcc13-debian12", "cuda12.9-gcc14-debian12"]));
-    assert_eq!(ids("SM = 110"), json!(["cuda13.0-gcc15-debian12", "cuda13.2-gcc15-debian12"]));
-    assert!(of_makefile("SM = 35")["notes"][0].as_str().unwrap().contains("sm_35"));
+fn only_archs_that_every_build_asks_for_rule_a_cuda_out() {
+    let by_version = "V := $(shell nvcc --version)\nifeq ($(V),13)\nF = -arch=sm_120\nelse\nF = -arch=sm_60\nendif";
+    for (text, cuda) in [
+        ("F = -arch=sm_70 # -arch=sm_35", json!(["12.4", "12.9"])),
+        ("SM = 110\nF = -arch=sm_$(SM)", json!(["13.0", "13.2"])),
+        ("F = -arch=sm_35", json!(["11.8"])),
+        ("UNUSED = -arch=sm_70", json!(["12.4", "13.2"])),
+        ("ifdef OLD\nF = -arch=sm_70\nendif", json!(["12.4", "13.2"])),
+        ("ifndef NEW\nF = -arch=sm_70\nendif", json!(["12.4", "12.9"])),
+        (by_version, json!(["12.4", "13.2"])),
+    ] {
+        let found = of_makefile(&format!("{text}{RULE}"));
+        assert_eq!((&found["cuda"], &found["archs"]), (&cuda, &Value::Null), "{text}");
+    }
+    assert!(of_makefile(&format!("F = -arch=sm_30{RULE}"))["notes"].to_string().contains("sm_30"));
+
+    let set = |archs| format!("set(CMAKE_CUDA_ARCHITECTURES {archs})");
+    let (old, unless_given) = (set("60 70"), "if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)");
+    let if_new = "if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER 13)";
+    for (text, cuda, archs) in [
+        (old.clone(), json!(["12.4", "12.9"]), Value::Null),
+        (
+            format!("{if_new}\n{}\nelse()\n{old}\nendif()", set("120")),
+            json!(["12.4", "13.2"]),
+            Value::Null,
+        ),
+        (
+            format!("{old}\n{if_new}\nlist(REMOVE_ITEM CMAKE_CUDA_ARCHITECTURES 60 70)\nendif()"),
+            json!(["12.4", "13.2"]),
+            Value::Null,
+        ),
+        (
+            format!("{unless_given}\n{}\nendif()", set("\"70;86\"")),
+            json!(["12.4", "13.2"]),
+            json!(["86"]),
+        ),
+        (
+            format!("{unless_given}\n{}\nendif()", set("native")),
+            json!(["12.4", "13.2"]),
+            json!(["75", "80", "90"]),
+        ),
+    ] {
+        let found = of_cmake(&text, &[]);
+        assert_eq!((&found["cuda"], &found["archs"]), (&cuda, &archs), "{text}");
+    }
+}
+
+#[test]
+fn make_is_told_what_its_makefile_takes_for_granted() {
+    for (text, arguments) in [
+        ("CUDA = /opt/cuda-9.0\nHOST = /usr/bin/g++-4.8", " CUDA=/usr/local/cuda HOST=g++"),
+        ("SM = $(shell nvidia-smi --query-gpu=compute_cap)\nF = -arch=sm_$(SM)", " SM=80"),
+        ("ARCH ?= sm_30\nF = -arch=$(ARCH)", " ARCH=sm_80"),
+        (
+            "SMS = 35 50\nF = $(foreach sm,$(SMS),-gencode arch=compute_$(sm),code=sm_$(sm))",
+            " SMS=80",
+        ),
+        ("ARCH ?= native\nF = -arch=$(ARCH)", ""),
+        ("main.o: main.cu\n\tnvcc -c main.cu\nall: app", " all"),
+        ("cpu:\n\tg++ cpu.cpp\ncuda: app", " cuda"),
+        ("GPU = 0\nifeq ($(GPU), 1)\nALL = app\nendif\nall: $(ALL)", " GPU=1"),
+        ("ifdef NO_CUDA\nF = -DCPU\nendif", ""),
+    ] {
+        assert_eq!(
+            of_makefile(&format!("{text}{RULE}"))["build"],
+            format!("make -j\"$JOBS\"{arguments}"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn the_test_command_is_found() {
+    let of_goal = |rule| of_makefile(&format!("{RULE}\n{rule}"))["test"].take();
+    assert_eq!(of_goal("check: app\n\t./app --verify"), json!(["make check"]));
+    assert_eq!(of_goal("test: test.cu\n\tnvcc test.cu -o test"), json!([]));
+
+    let tests = |needs| {
+        format!(
+            "option(A_BUILD_TESTS \"\" OFF)\nif(A_BUILD_TESTS)\n{needs}\nadd_test(NAME t COMMAND a)\nendif()"
+        )
+    };
+    let found = of_cmake(&tests("find_package(GTest REQUIRED)"), &[]);
+    assert!(builds_with(&found, "-DA_BUILD_TESTS=ON"));
+    assert_eq!(found["test"], json!(["ctest --test-dir build --output-on-failure"]));
+    assert_eq!(found["packages"], json!(["cmake", "gtest", "ninja"]));
+    for needs in ["find_package(Rare REQUIRED)", "add_subdirectory(absent)"] {
+        let found = of_cmake(&tests(needs), &[]);
+        assert!(
+            !builds_with(&found, "TESTS")
+                && found["notes"].to_string().contains("-DA_BUILD_TESTS=ON")
+        );
+    }
+}
+
+#[test]
+fn only_the_libraries_of_the_default_build_are_added() {
+    let cmake = "option(USE_NCCL \"\" OFF)\nif(USE_NCCL)\nadd_executable(b many.cu)\n\
+                 target_link_libraries(b nccl)\nendif()\nfind_package(MPI)\nif(MPI_FOUND)\n\
+                 add_definitions(-DHAS_MPI)\nendif()\nfind_package(ZLIB)\nif(NOT ZLIB_FOUND)\n\
+                 message(FATAL_ERROR \"no zlib\")\nendif()\nfunction(add_part name)\n\
+                 add_library(${name} src/${name}.cu)\nendfunction()\nadd_part(fft)";
+    let sources = [
+        ("many.cu", "#include <nccl.h>"),
+        ("examples/a.cu", "#include <cudnn.h>"),
+        ("src/fft.cu", "#include \"fft.h\"\n#ifdef HAS_MPI\n#include <mpi.h>\n#endif"),
+        ("src/fft.h", "#ifndef FFT_H\n#define FFT_H\n#include <cufft.h>\n#endif"),
+    ];
+    let found = of_cmake(cmake, &sources);
+    assert_eq!(found["packages"], json!(["cmake", "libcufft-dev", "ninja", "zlib"]));
+    assert_eq!(found["ids"][0], "cuda12.4-gcc11-debian12");
+
+    let makefile =
+        format!("F = -lcurand\nifeq ($(MPI),1)\nF += -lmpi\nendif{RULE}\nother:\n\tnvcc -lcublas");
+    assert_eq!(of_makefile(&makefile)["packages"], json!(["libcurand-dev"]));
+}
+
+#[test]
+fn build_files_that_go_round_in_circles_still_get_a_draft() {
+    let cmake = "macro(again)\nset(A ${A}${A}x)\nagain()\nagain()\nendmacro()\nagain()\nadd_subdirectory(.)\nif((";
+    assert!(builds_with(&of_cmake(cmake, &[]), "cmake --build"));
+    let makefile =
+        format!("include Makefile\nF = $(F) $(F)\nall: app\n\t$(MAKE) -C . all\n%: %.in{RULE}");
+    assert!(builds_with(&of_makefile(&makefile), "make"));
 }
 
 #[test]
@@ -61,8 +184,11 @@ fn make_artifacts_are_named_only_where_they_are_certain() {
         ("all:\n\tnvcc main.cu -o bin/app", json!(["bin/app"])),
         ("help:\n\t@echo hi\nall: a\na: k.fatbin\n\tg++ -o $@", json!(["a", "k.fatbin"])),
         ("S = a.cu \\\n b.cu\nall: $(S:.cu=)\n%: %.cu\n\tnvcc $< -o $@", json!(["a", "b"])),
-        ("all: $(patsubst %.cu,%,$(wildcard *.cu))", Value::Null),
-        ("ifdef X\nT = a\nelse\nT = b\nendif\nall: $(T)\n%: %.cu\n\tnvcc $< -o $@", Value::Null),
+        ("all: $(patsubst %.cu,%,$(wildcard *.cu))\n%: %.cu\n\tnvcc $< -o $@", json!(["main"])),
+        (
+            "ifeq ($(shell id -u),0)\nT = a\nelse\nT = b\nendif\nall: $(T)\n%: %.cu\n\tnvcc $< -o $@",
+            Value::Null,
+        ),
         ("all:\n\t$(MAKE) -C src", Value::Null),
         ("a: b\nb: a", Value::Null),
     ] {
@@ -78,17 +204,20 @@ fn cmake_artifacts_leave_out_optional_targets() {
         draft(&[("CMakeLists.txt", top), ("src/CMakeLists.txt", source)])["artifacts"].take()
     };
     assert_eq!(artifacts("add_library(${PROJECT_NAME} k.cu)"), json!(["build/src/libtop.{a,so}"]));
-    assert_eq!(artifacts("add_library(host host.cpp)"), json!(["build"]));
+    assert_eq!(artifacts("add_library(host host.cpp)"), json!(["build/src/libhost.{a,so}"]));
+    assert_eq!(
+        artifacts("if(CMAKE_CUDA_STANDARD)\nadd_library(k k.cu)\nendif()"),
+        json!(["build"])
+    );
 }
 
 #[test]
 fn headers_and_libraries_give_packages_and_axes() {
-    let cmake =
-        "cmake_minimum_required(VERSION 3.1)\ntarget_link_libraries(a CUDA::cufft)\n# -lnccl";
+    let cmake = "cmake_minimum_required(VERSION 3.1)\nadd_library(a a.cu)\ntarget_link_libraries(a CUDA::cufft)\n# -lnccl";
     let source = "#include <cublas_v2.h>\n# include \"cudnn.h\"\n// #include <mpi.h>";
     let found = draft(&[("CMakeLists.txt", cmake), ("a.cu", source)]);
     assert_eq!(found["packages"], json!(["cmake<4", "libcublas-dev", "libcufft-dev", "ninja"]));
-    assert_eq!(found["ids"][0], "cuda12.4-cudnn9-gcc13-debian12");
+    assert_eq!(found["ids"][0], "cuda12.4-cudnn9-gcc11-debian12");
 }
 
 #[test]
@@ -99,7 +228,7 @@ fn a_pytorch_extension_gets_the_torch_for_each_cuda() {
     let free = draft(&[("setup.py", setup), ("a.cu", source), ("Makefile", "lint:")]);
     assert_eq!(
         free["ids"],
-        json!(["cuda12.8-gcc14-py3.12-manylinux_2_28", "cuda13.0-gcc15-py3.12-manylinux_2_28"])
+        json!(["cuda12.8-gcc14-py3.12-manylinux_2_28", "cuda13.0-gcc14-py3.12-manylinux_2_28"])
     );
     assert_eq!(free["pip"], json!(["torch==2.10.*", "torch==2.11.*"]));
     assert_eq!(
@@ -118,7 +247,10 @@ fn a_pytorch_extension_gets_the_torch_for_each_cuda() {
 #[test]
 fn a_python_package_that_cmake_builds_gets_the_tools_of_both() {
     let file = "[build-system]\nrequires = ['scikit-build-core']\n[tool.setuptools_scm]";
-    let found = draft(&[("pyproject.toml", file), ("CMakeLists.txt", "project(a CUDA)")]);
+    let found = draft(&[
+        ("pyproject.toml", file),
+        ("CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(a CUDA)"),
+    ]);
     assert_eq!(found["pip"][0], "scikit-build-core setuptools-scm");
     assert_eq!(found["packages"], json!(["cmake", "ninja"]));
 }

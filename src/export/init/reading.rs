@@ -1,0 +1,93 @@
+//! What a build would do with certain options, as far as its files tell.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use regex::Regex;
+
+use super::{regex, survey::Survey, text::Text};
+
+#[derive(Default)]
+pub(crate) struct Reading {
+    /// The commands that may run, with their variables filled in.
+    pub possible: String,
+    /// Those that run in every cell.
+    pub certain: String,
+    /// The words that may name a source file, each with the folder that it starts from.
+    pub named: BTreeSet<(PathBuf, String)>,
+    /// The options that are off.
+    pub switches: Vec<Switch>,
+    /// The libraries without which it stops.
+    pub requires: BTreeSet<String>,
+    /// It downloads something, or enters a folder that is not there.
+    pub needs_other_code: bool,
+    /// It ends with an error of its own.
+    pub stops: bool,
+    pub has_tests: bool,
+    /// The files that it leaves. None are listed unless all can be told.
+    pub made: Vec<String>,
+}
+
+/// An option, with the value that turns it on. One of make's goals has no value.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Switch {
+    pub name: String,
+    pub value: Option<String>,
+}
+
+impl Switch {
+    pub(crate) fn new(name: &str, value: &str) -> Self {
+        Self { name: name.to_owned(), value: Some(value.to_owned()) }
+    }
+
+    pub(crate) fn spelt(&self, start: &str) -> String {
+        match &self.value {
+            Some(value) => format!("{start}{}={value}", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+impl Reading {
+    pub(crate) fn add(&mut self, folder: &Path, line: &Text, is_certain: bool) {
+        self.possible.extend([&line.possible, "\n"]);
+        if is_certain {
+            self.certain.extend([&line.certain, "\n"]);
+        }
+        let words = regex!(r"[\w./*${}%+-]+").find_iter(&line.possible);
+        self.named.extend(words.map(|word| (folder.to_owned(), word.as_str().to_owned())));
+    }
+
+    /// Takes whole the build files below `folder` whose names match, where they cannot be followed.
+    pub(crate) fn add_unread(&mut self, survey: &Survey, folder: &Path, names: &Regex) {
+        for (path, text) in survey.build_files.iter().filter(|(path, _)| path.starts_with(folder)) {
+            if names.is_match(&path.file_name().unwrap_or_default().to_string_lossy()) {
+                self.add(path.parent().unwrap_or(folder), &Text::doubtful(text), false);
+            }
+        }
+    }
+
+    /// For a build that looks for its sources itself.
+    pub(crate) fn add_all_sources(&mut self, folder: &Path) {
+        self.named.insert((folder.to_owned(), "*.*".to_owned()));
+    }
+
+    pub(crate) fn offer(&mut self, switch: Switch) {
+        if !self.switches.contains(&switch) {
+            self.switches.push(switch);
+        }
+    }
+
+    pub(crate) fn mentions(&self, pattern: &Regex) -> bool {
+        pattern.is_match(&self.possible)
+    }
+
+    pub(crate) fn calls_nvcc(&self) -> bool {
+        self.mentions(regex!(concat!(
+            r"(?im)nvcc|\bcuda\(true|^\s*(project|enable_language|add_languages)\b.*[\s('\x22]cuda\b",
+            r"|^cuda_(add_\w+|compile\w*)\b|-x\s*cuda|CUDAExtension|bindgen_cuda|cudaforge"
+        )))
+    }
+}
