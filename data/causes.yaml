@@ -1,4 +1,4 @@
-# What `matrix explain` knows. docs/causes.md describes the keys, and how the root cause is picked.
+# What `matrix explain` knows. docs/reference/causes.md describes the keys, and how the root cause is picked.
 #
 # Patterns are regular expressions that ignore case. In them " stands for any quotation mark, and
 # <name> for one of the terms. When several rules fit a line, the first in this file wins.

@@ -47,9 +47,9 @@ fn the_command_reference_is_the_programs_own_help() {
     }
     let text = text.lines().map(str::trim_end).join("\n") + "\n";
     if std::env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(repository().join("docs/commands.md"), &text).unwrap();
+        fs::write(repository().join("docs/reference/commands.md"), &text).unwrap();
     }
-    assert!(page("docs/commands.md") == text, "run UPDATE_DOCS=1 cargo test --test docs");
+    assert!(page("docs/reference/commands.md") == text, "run UPDATE_DOCS=1 cargo test --test docs");
 }
 
 #[test]

@@ -120,8 +120,8 @@ fn the_manual_lists_the_catalogue() {
         format!("| `{id}` | {when} | {machine} |\n")
     });
     let table = format!("|---|---|---|\n{}\n", rows.collect::<String>());
-    let manual = include_str!("../docs/causes.md");
-    assert!(manual.contains(&table), "docs/causes.md needs:\n{table}");
+    let manual = include_str!("../docs/reference/causes.md");
+    assert!(manual.contains(&table), "docs/reference/causes.md needs:\n{table}");
 }
 
 #[test]
