@@ -11,8 +11,9 @@ use regex::Regex;
 use support::repository;
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = fs::read_dir(repository().join("docs")).unwrap().flatten().map(|entry| entry.path());
+    let docs = walkdir::WalkDir::new(repository().join("docs")).into_iter().flatten();
     let paths = docs
+        .map(walkdir::DirEntry::into_path)
         .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
         .chain([repository().join("README.md")]);
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
@@ -62,7 +63,7 @@ fn every_key_and_variable_is_documented() {
     for (name, schema) in
         [("matrix-yaml", &schema), ("hpc", &schema["properties"]["slurm"]), ("planning", rule)]
     {
-        let text = page(&format!("docs/{name}.md"));
+        let text = page(&format!("docs/reference/{name}.md"));
         assert_eq!(
             keys(schema).iter().filter(|key| !text.contains(&format!("`{key}`"))).collect_vec(),
             [""; 0],
@@ -118,7 +119,11 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
                 if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
             assert!(target.exists(), "{}: {}", path.display(), &found[0]);
             if let Some(anchor) = found.get(2) {
-                let headings = fs::read_to_string(target).unwrap().to_lowercase().replace(' ', "-");
+                let headings = fs::read_to_string(target)
+                    .unwrap()
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .replace('`', "");
                 assert!(
                     headings.contains(&format!("#-{}\n", anchor.as_str())),
                     "{}: {}",
@@ -127,9 +132,9 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
                 );
             }
         }
-        let name = path.file_name().unwrap().to_str().unwrap();
+        let name = path.strip_prefix(repository()).unwrap().to_str().unwrap();
         assert!(
-            name == "README.md" || page("README.md").contains(&format!("(docs/{name})")),
+            name == "README.md" || page("README.md").contains(&format!("({name})")),
             "the README lacks {name}"
         );
     }

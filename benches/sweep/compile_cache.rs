@@ -98,18 +98,22 @@ pub fn sweep(files: usize) {
     Contest::new(TOOLCHAINS, files).compare("first sweep over GCCs and OSes alone");
 }
 
-/// The two sides take turns, and each gives its best of three.
+/// The gap is smaller than a shared machine's noise. So the two sides take turns at going first,
+/// and the pair with the median ratio is shown.
 pub fn misses(files: usize) {
     let contest = Contest::new(ONE, files);
-    let (mut cached, mut uncached) = (f64::MAX, f64::MAX);
-    for round in 100..103 {
-        contest.project.edit(
-            "tiles.cuh",
-            &format!("SCALE = {round}"),
-            &format!("SCALE = {}", round + 1),
-        );
-        cached = cached.min(contest.ours(""));
-        uncached = uncached.min(contest.ours("--no-cache"));
+    let mut pairs = [100, 101, 102, 103, 104, 105, 106, 107, 108].map(|round| {
+        let [old, new] = [round, round + 1].map(|scale| format!("SCALE = {scale}"));
+        contest.project.edit("tiles.cuh", &old, &new);
+        let uncached = (round % 2 == 0).then(|| contest.ours("--no-cache"));
+        // Or else the build itself would be reused.
+        contest.project.write("round", &new);
+        (contest.ours(""), uncached.unwrap_or_else(|| contest.ours("--no-cache")))
+    });
+    pairs.sort_by(|a, b| (a.1 / a.0).total_cmp(&(b.1 / b.0)));
+    for (which, (cached, uncached)) in
+        [("worst", pairs[0]), ("median", pairs[4]), ("best", pairs[8])]
+    {
+        show(&format!("all misses, against --no-cache: {which}"), cached, uncached, "s");
     }
-    show("one cell, all misses, against --no-cache", cached, uncached, "s");
 }

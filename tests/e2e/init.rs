@@ -42,6 +42,13 @@ fn a_makefile_that_knows_no_archs_builds_as_it_would_by_hand() {
 }
 
 #[test]
+fn a_build_for_the_native_gpu_gets_a_modern_one() {
+    let project = Project::empty().sharing_pins();
+    project.write("main.cu", KERNEL).write("Makefile", "app:\n\tnvcc -arch=native main.cu -o $@\n");
+    assert_eq!(init_and_build(&project), json!(["sm_80"]));
+}
+
+#[test]
 fn a_makefile_may_write_bare_ptx() {
     let project = Project::empty().sharing_pins();
     project.write("main.cu", KERNEL).write("Makefile", "main.ptx: main.cu\n\tnvcc -ptx $< -o $@\n");

@@ -1,12 +1,14 @@
-//! The end-to-end tests that take minutes or need root: `cargo test --test slow`.
+//! The end-to-end tests that take minutes or need root: `.ci/test slow`.
 
 #[path = "../support/mod.rs"]
 mod support;
 
 mod clang;
+mod cluster;
 mod counter;
 mod docker;
 mod examples;
+mod guides;
 mod install;
 mod machine;
 mod nix;

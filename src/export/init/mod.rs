@@ -153,6 +153,7 @@ fn describe(kind: BuildSystem, found: &Path, file: &Path, draft: &mut Draft) -> 
     let built = sources::built(&survey, &reading);
     signs::add_needs(&survey, &reading, &built, draft);
     versions::choose(&versions::archs_in(&reading.certain), built.least_capability, draft);
+    versions::replace_native(&reading, built.least_capability, draft);
     if built.has_cuda_fortran || reading.mentions(regex!(r"(?m)^\s*(nvfortran|pgf\w+|nvc\+\+)\s")) {
         draft.build.clear();
         draft.notes.push(

@@ -9,6 +9,9 @@ use regex::Regex;
 
 use super::{regex, survey::Survey, text::Text};
 
+/// A longer list of artifacts would say less than none.
+pub(crate) const MOST_MADE: usize = 6;
+
 #[derive(Default)]
 pub(crate) struct Reading {
     /// The commands that may run, with their variables filled in.

@@ -48,7 +48,7 @@ pub(crate) fn choose(
     start: &str,
     read: impl Fn(&[Switch]) -> Reading,
 ) -> (Vec<Switch>, Reading) {
-    let kernels = |reading: &Reading| match reading.calls_nvcc() && !reading.stops {
+    let kernels = |reading: &Reading| match reading.calls_nvcc() {
         true => sources::built(survey, reading).files_with_kernels,
         false => 0,
     };
@@ -62,11 +62,13 @@ pub(crate) fn choose(
         let with_it = read(&[&on[..], std::slice::from_ref(&switch)].concat());
         let (before, after) = (kernels(&reading), kernels(&with_it));
         let adds_tests = purpose == Purpose::Tests && !draft.makes_wheels && with_it.has_tests;
-        let asks_for_more = with_it.stops
+        let breaks = with_it.stops && !reading.stops;
+        let mends = reading.stops && !with_it.stops && purpose == Purpose::Cuda;
+        let asks_for_more = breaks
             || with_it.needs_other_code && !reading.needs_other_code
             || signs::unknown_needs(&with_it).len() > signs::unknown_needs(&reading).len();
         let spelt = switch.spelt(start);
-        if after > before && (before == 0 || purpose == Purpose::Cuda) {
+        if mends || !breaks && after > before && (before == 0 || purpose == Purpose::Cuda) {
             draft.notes.push(format!("`{spelt}` turns the kernels on"));
         } else if adds_tests && !asks_for_more {
             draft.notes.push(format!("`{spelt}` turns the tests on"));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::{Draft, regex};
+use super::{Draft, reading::Reading, regex};
 use crate::{
     base::version::Version,
     model::{arch::Arch, facts},
@@ -62,6 +62,16 @@ pub(crate) fn choose(own: &BTreeSet<Arch>, least_capability: u32, draft: &mut Dr
     let newest = draft.cuda.first().and_then(facts::cuda).map(|cuda| cuda.max_gcc.major());
     let older = newest.filter(|_| !draft.makes_wheels).map(|gcc| gcc - 2);
     draft.gcc = older.into_iter().chain(newest).map(|gcc| gcc.to_string()).collect();
+}
+
+/// With no GPU to ask, nvcc would take its oldest arch, for which much code does not compile.
+pub(crate) fn replace_native(reading: &Reading, least_capability: u32, draft: &mut Draft) {
+    let native = regex!(r"(-arch|--gpu-architecture)[= ;]native|CUDA_ARCHITECTURES [^\n]*\bnative");
+    if !draft.follows_archs && reading.mentions(native) {
+        let flag = format!("-arch=sm_{}", usual_archs(least_capability.max(80))[0]);
+        draft.notes.push(format!("`{flag}` stands in for `native`, as a build has no GPU to ask"));
+        draft.env.insert("NVCC_APPEND_FLAGS", flag);
+    }
 }
 
 fn keep_cudas_for(own: &BTreeSet<Arch>, draft: &mut Draft) {

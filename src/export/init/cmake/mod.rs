@@ -79,12 +79,6 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
                 .into(),
         );
     }
-    if !draft.follows_archs && reading.mentions(regex!("CUDA_ARCHITECTURES native")) {
-        draft.notes.push(format!(
-            "CMake refuses `native` archs without a GPU, and cells build without one. Set them \
-             only `if(NOT DEFINED {ARCHS})`"
-        ));
-    }
     let mut options = on.iter().map(|switch| switch.spelt("-D")).collect_vec();
     if reading.mentions(regex!("(?m)^cuda_(detect_installed_gpus|select_nvcc_arch_flags)")) {
         options.push(DETECTED_GPU.into());

@@ -12,7 +12,7 @@ use crate::{
     base::files,
     export::init::{
         is_plain,
-        reading::{Reading, Switch},
+        reading::{MOST_MADE, Reading, Switch},
         regex, sources,
         survey::Survey,
         text::Text,
@@ -21,8 +21,6 @@ use crate::{
 
 const MOST_MAKEFILES: usize = 200;
 const MOST_NESTING: usize = 6;
-/// A short file says more than a long list.
-const MOST_MADE: usize = 6;
 
 /// A call of make.
 struct Call<'a> {
