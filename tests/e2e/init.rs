@@ -94,13 +94,13 @@ fn a_cmake_project_builds_the_archs_of_the_branch_that_it_takes() {
 
 #[test]
 fn a_header_only_library_builds_and_runs_its_tests() {
-    let project = Project::empty().sharing_pins().with_stand_in_gpu("H100", 90, 12040);
+    let project = Project::empty().sharing_pins();
     let cmake = "cmake_minimum_required(VERSION 3.20)\nproject(twice CXX)\noption(TWICE_TESTS \"\" OFF)\n\
                  if(TWICE_TESTS)\nenable_language(CUDA)\nenable_testing()\nadd_executable(t t.cu)\n\
                  add_test(NAME wrong COMMAND false)\nendif()";
     project.write("CMakeLists.txt", cmake).write("t.cu", KERNEL);
     assert_eq!(init_and_build(&project), json!(["sm_75", "sm_80", "sm_90"]));
-    let cell = project.cell("test cuda12.4-gcc11", 1);
+    let cell = project.with_stand_in_gpu("H100", 90, 12040).cell("test cuda12.4-gcc11", 1);
     assert!(cell["line"].as_str().unwrap().contains("wrong"), "{cell:#}");
 }
 
@@ -131,7 +131,7 @@ fn an_autotools_project_is_configured_with_cuda() {
 fn a_project_with_fortran_gets_gfortran() {
     let project = without_its_matrix("fortran");
     init_and_build(&project);
-    assert!(project.read("matrix.yaml").contains("packages: [gfortran]"));
+    assert!(project.read("matrix.yaml").contains("packages: [gfortran, openmpi]"));
 }
 
 #[test]

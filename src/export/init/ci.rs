@@ -51,7 +51,11 @@ pub(crate) fn propose(
             printable(&name)
         ));
     }
-    let matrix = drafted.map_or_else(|| Matrix::load(file), |text| Matrix::parse(text, file))?;
+    let matrix = match drafted {
+        // Its own folder may not be there yet.
+        Some(text) => Matrix::parse(text, &folder.join(project::DEFAULT_FILE))?,
+        None => Matrix::load(file)?,
+    };
     let mut cells = plan::cells(&matrix);
     cells.retain(plan::Cell::is_supported);
     let has_tests =

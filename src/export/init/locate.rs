@@ -121,7 +121,9 @@ pub(crate) fn project(folder: &Path, file: &Path) -> Result<Option<(BuildSystem,
             let others = own.map(|entry| entry.path()).filter(|path| !is_inert(path));
             let other =
                 others.filter_map(|path| path.strip_prefix(folder).ok()).min_by_key(|path| {
-                    !regex!("(?i)build|make|compile").is_match(&path.to_string_lossy())
+                    let is_likely =
+                        regex!("(?i)build|make|compile").is_match(&path.to_string_lossy());
+                    (!is_likely, path.iter().count())
                 });
             let kind = other.map_or(BuildSystem::Sources, |path| {
                 BuildSystem::Unknown(format!("perhaps {}", printable(&path.to_string_lossy())))
