@@ -75,12 +75,26 @@ impl Contest {
         timed(|| in_parallel(&self.ids, build))
     }
 
-    /// Gives our time.
-    fn compare(&self, what: &str) -> f64 {
-        let ours = self.ours("");
-        show(what, ours, self.ccache(), "s");
+    fn compare(&self, what: &str) {
+        show(what, self.ours(""), self.ccache(), "s");
+    }
+
+    /// For runs so short that one says little. Gives our time.
+    fn compare_often(&self, what: &str, edit: impl Fn(usize)) -> f64 {
+        let [_, (ours, theirs), _] = worst_median_and_best(|round| {
+            edit(round);
+            (self.ours(""), self.ccache())
+        });
+        show(what, ours, theirs, "s");
         ours
     }
+}
+
+/// Of nine pairs of our time and the baseline's, by their ratio.
+fn worst_median_and_best(pair: impl FnMut(usize) -> (f64, f64)) -> [(f64, f64); 3] {
+    let mut pairs: [_; 9] = std::array::from_fn(pair);
+    pairs.sort_by(|a, b| (a.1 / a.0).total_cmp(&(b.1 / b.0)));
+    [pairs[0], pairs[4], pairs[8]]
 }
 
 pub fn sweep(files: usize) {
@@ -88,32 +102,31 @@ pub fn sweep(files: usize) {
     contest.compare("first sweep");
     contest.project.edit("tiles.cuh", "SCALE = 100", "SCALE = 200");
     contest.compare("after editing a header that all include");
-    contest.project.edit("k0.cu", "launch_all<0>", "launch_all<99>");
-    let one_file = contest.compare("after editing one .cu file");
-    contest.project.write("README", "edited");
-    let readme = contest.compare("after editing the README");
+    let one_file = contest.compare_often("after editing one .cu file", |round| {
+        let [old, new] = [round, round + 1].map(|it| format!("launch_all<{}>", it * 100));
+        contest.project.edit("k0.cu", &old, &new);
+    });
+    let readme = contest.compare_often("after editing the README", |round| {
+        contest.project.write("README", &round.to_string());
+    });
     let uncached = contest.ours("--no-cache");
     show("one .cu file, against --no-cache", one_file, uncached, "s");
     show("the README, against --no-cache", readme, uncached, "s");
     Contest::new(TOOLCHAINS, files).compare("first sweep over GCCs and OSes alone");
 }
 
-/// The gap is smaller than a shared machine's noise. So the two sides take turns at going first,
-/// and the pair with the median ratio is shown.
+/// The gap is smaller than a shared machine's noise, so the two sides take turns at going first.
 pub fn misses(files: usize) {
     let contest = Contest::new(ONE, files);
-    let mut pairs = [100, 101, 102, 103, 104, 105, 106, 107, 108].map(|round| {
-        let [old, new] = [round, round + 1].map(|scale| format!("SCALE = {scale}"));
+    let pairs = worst_median_and_best(|round| {
+        let [old, new] = [round, round + 1].map(|it| format!("SCALE = {}", 100 + it));
         contest.project.edit("tiles.cuh", &old, &new);
         let uncached = (round % 2 == 0).then(|| contest.ours("--no-cache"));
         // Or else the build itself would be reused.
         contest.project.write("round", &new);
         (contest.ours(""), uncached.unwrap_or_else(|| contest.ours("--no-cache")))
     });
-    pairs.sort_by(|a, b| (a.1 / a.0).total_cmp(&(b.1 / b.0)));
-    for (which, (cached, uncached)) in
-        [("worst", pairs[0]), ("median", pairs[4]), ("best", pairs[8])]
-    {
+    for (which, (cached, uncached)) in ["worst", "median", "best"].into_iter().zip(pairs) {
         show(&format!("all misses, against --no-cache: {which}"), cached, uncached, "s");
     }
 }

@@ -5,6 +5,7 @@ It runs on the cell's Python. The argument is a JSON file of settings.
 
 from __future__ import annotations
 
+import configparser
 import contextlib
 import fnmatch
 import json
@@ -85,14 +86,26 @@ def contents(wheel: str) -> tuple[list[str], list[str]]:
             parts = (
                 path.parent.parts if stem == "__init__" else (*path.parent.parts, stem)
             )
-            if not all(map(str.isidentifier, parts)) or STRAYS.intersection(parts):
+            is_stray = STRAYS.intersection(parts) and path.suffix == ".py"
+            if not all(map(str.isidentifier, parts)) or is_stray or stem == "__main__":
                 continue
             if path.suffix == ".py":
                 modules[parts] = stem == "__init__" or len(parts) == 1
             elif path.suffix == ".so":
-                is_module = f"PyInit_{stem}".encode() in archive.read(member)
-                modules.update({parts: True} if is_module else {})
-                if is_module or re.search(r"\.(cpython-|abi3)", path.name):
+                code = archive.read(member)
+                # Cython's compiled `__init__` has the package's name.
+                is_module = any(
+                    f"PyInit_{name}\0".encode() in code for name in (stem, *parts[-1:])
+                )
+                if is_module and not STRAYS.intersection(parts):
+                    modules[parts] = True
+                is_tagged = re.search(r"\.(cpython-|abi3)", path.name)
+                # A library that is only loaded by its path has no such function at all.
+                if is_tagged and not is_module and re.search(rb"\0PyInit_\w", code):
+                    sys.exit(
+                        f"error: {path} has no PyInit_{stem}, and cannot be imported"
+                    )
+                if is_module or is_tagged:
                     extensions.append(str(path))
     # Beside real packages, a loose file in a folder with no __init__.py is likelier to be data.
     outermost = [
@@ -105,10 +118,24 @@ def contents(wheel: str) -> tuple[list[str], list[str]]:
     return sorted(outermost), extensions
 
 
+def commands(wheel: str) -> list[str]:
+    """The modules that its console scripts start in."""
+    listed = configparser.ConfigParser(delimiters="=", strict=False, interpolation=None)
+    with zipfile.ZipFile(wheel) as archive:
+        for member in archive.namelist():
+            if re.fullmatch(r"[^/]+\.dist-info/entry_points\.txt", member):
+                listed.read_string(archive.read(member).decode())
+    if not listed.has_section("console_scripts"):
+        return []
+    return [
+        target.split(":")[0].strip() for target in listed["console_scripts"].values()
+    ]
+
+
 @contextlib.contextmanager
-def without_the_sources() -> Iterator[None]:
-    entries = list(SOURCE.iterdir())
-    aside = Path(tempfile.mkdtemp(dir=SOURCE))
+def emptied(folder: Path) -> Iterator[None]:
+    entries = list(folder.iterdir())
+    aside = Path(tempfile.mkdtemp(dir=folder))
     for entry in entries:
         # A mount cannot move.
         with contextlib.suppress(OSError):
@@ -117,7 +144,9 @@ def without_the_sources() -> Iterator[None]:
         yield
     finally:
         for entry in list(aside.iterdir()):
-            entry.replace(SOURCE / entry.name)
+            # An import may have made a cache of that name.
+            shutil.rmtree(folder / entry.name, ignore_errors=True)
+            entry.replace(folder / entry.name)
         aside.rmdir()
 
 
@@ -164,13 +193,18 @@ def main() -> None:
                 f"the wheels need {unlocked}, which `pip` does not lock"
             )
         first = settings["frameworks"]
-        with without_the_sources():
+        scripts = [name for wheel in settings["wheels"] for name in commands(wheel)]
+        with emptied(SOURCE), emptied(Path.home()):
             for name in names:
                 try_import(
                     ["import " + ", ".join([*first, name])],
                     settings["external"],
                     report,
                 )
+            # Importing one may need an optional dependency, so it is only looked for.
+            for name in scripts:
+                find = f"import {', '.join([*first, 'importlib.util as u'])}; assert u.find_spec({name!r})"
+                try_import([find], settings["external"], report)
             # A package may load these late, or hide that it cannot. One may need the package to
             # have loaded a library, and another may clash with what the package loads.
             for file in (file for _, files in held for file in files):

@@ -174,3 +174,19 @@ fn a_wheel_that_holds_a_proxys_address_is_not_published() {
     assert!(!project.path("../site").exists());
     project.run(&format!("{publish} --allow-env-values")).success();
 }
+
+#[test]
+fn a_wheel_needs_nothing_from_the_home_folder_and_its_main_is_never_run() {
+    let project = package("fetch: touch ~/made");
+    project.write("twice/__init__.py", "open('/cell/home/made')");
+    assert_eq!(verdict(&project.cell("build", 1)), "failed check");
+
+    std::fs::remove_file(project.path("twice/__init__.py")).unwrap();
+    let script = "entry_points={'console_scripts': ['twice = twice.cli:main']},\n    version=";
+    project.write("twice/__main__.py", "raise SystemExit(2)").edit("setup.py", "version=", script);
+    assert!(log_of(&project.cell("build", 1)).contains("twice.cli"));
+    assert_eq!(verdict(&project.write("twice/cli.py", "").cell("build", 0)), "built");
+
+    project.edit("setup.py", "twice._native", "twice._renamed");
+    assert!(log_of(&project.cell("build", 1)).contains("has no PyInit__renamed"));
+}

@@ -59,8 +59,15 @@ impl Conditions {
         }
         reading.check_unchanged()?;
         let is_literal = reading.is_literal || outputs.has_unnamed_file();
+        // Nothing was captured for `-o /dev/null`, so it cannot stand for a call that writes a file.
+        let is_accounted_for = |number, name: &String| {
+            outputs.has_file(number) || outputs.has_target(number) || shape.absorbed.contains(name)
+        };
         let freedom = |(number, name): (usize, &String)| match () {
             _ if is_literal || outputs.hold(last_component(name)) => Freedom::Only(name.clone()),
+            _ if shape.may_repeat(name) || !is_accounted_for(number, name) => {
+                Freedom::Only(name.clone())
+            }
             _ if outputs.has_target(number) && oracle.call.tool() != NVCC => {
                 Freedom::OfLength(name.len())
             }

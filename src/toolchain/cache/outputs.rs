@@ -81,6 +81,12 @@ impl<'a> Outputs<'a> {
         self.files.iter().any(|(it, _)| it.target.is_some_and(|(target, _)| target == number))
     }
 
+    pub(super) fn has_file(&self, number: usize) -> bool {
+        self.files
+            .iter()
+            .any(|(it, _)| matches!(it.place, OutputPlace::Named(own) if own == number))
+    }
+
     /// Its name may follow from the others in some way that is not known.
     pub(super) fn has_unnamed_file(&self) -> bool {
         self.files.iter().any(|(it, _)| matches!(it.place, OutputPlace::At(_)))

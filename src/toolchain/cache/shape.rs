@@ -52,6 +52,21 @@ fn passes_on(word: &str) -> bool {
         || takes_any.contains(&word)
 }
 
+/// The order of the folders that were understood, before or after these, then matters.
+fn may_name_folders(word: &str) -> bool {
+    let starts = [
+        "-I",
+        "-iw",
+        "-cxx-isystem",
+        "--include-",
+        "--system-include",
+        "--options-file",
+        "-optf",
+        "@",
+    ];
+    starts.iter().chain(&SEARCHING).any(|start| word.starts_with(start))
+}
+
 pub(super) fn last_component(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
@@ -68,15 +83,17 @@ impl CallShape {
         // nvcc gives ptxas's files random names.
         let is_ptxas = tool == nvcc::PTXAS;
         let is_name = |it: &&str| is_plain(it) && !it.contains("./") && !it.contains("//");
+        // For each folder, how many other words come before it.
+        let mut places = Vec::new();
         while let Some(word) = words.next() {
+            let place = shape.words.len();
             let is_list =
                 |it: &&str| ["--options-file", "-optf"].contains(&word) && shape.absorb(it);
             if words.next_if(is_list).is_some()
                 || word.strip_prefix('@').is_some_and(|file| shape.absorb(file))
             {
-                continue;
-            }
-            if let Some(name) = words.next_if(|it| NAMING.contains(&word) && is_name(it)) {
+                // Its folders are taken in.
+            } else if let Some(name) = words.next_if(|it| NAMING.contains(&word) && is_name(it)) {
                 let kept = if is_ptxas { "" } else { last_component(name) };
                 shape.name(name, &format!("{word} {kept}"));
             } else if let Some(folder) =
@@ -95,8 +112,22 @@ impl CallShape {
                 shape.words.push(word.to_owned());
                 shape.words.extend(words.next_if(|_| passes_on(word)).map(str::to_owned));
             }
+            places.resize(shape.folders.len(), place);
+        }
+        if shape.words.iter().any(|word| may_name_folders(word)) {
+            let placed = places.iter().zip(&shape.folders);
+            shape.words.extend(
+                placed.map(|(place, (option, folder))| format!("\0{place} {option} {folder}")),
+            );
         }
         shape
+    }
+
+    /// Whether an option that was not understood may spell out `name`, or the `.d` file beside it.
+    pub(super) fn may_repeat(&self, name: &str) -> bool {
+        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        let mut words = self.words.iter();
+        words.any(|word| word.starts_with('@') || word.starts_with('-') && word.contains(stem))
     }
 
     fn name(&mut self, name: &str, detail: &str) {
