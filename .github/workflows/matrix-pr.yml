@@ -44,6 +44,9 @@ jobs:
             echo "$MATRIX_PIN  $fetched/matrix" | sha256sum --check
             install -D "$fetched"/matrix "$RUNNER_TEMP"/program/bin/matrix
             rm -r "$fetched"
+          elif [[ ! $MATRIX_PIN =~ ^[0-9a-f]{40}$ ]]; then
+            echo "MATRIX_SOURCE is a git repository, so set MATRIX_PIN to a whole commit id." >&2
+            exit 1
           else
             # Outside the checkout, where no rust-toolchain file chooses an older Rust.
             (cd / && cargo install --locked --root "$RUNNER_TEMP"/program --git "$MATRIX_SOURCE" --rev "$MATRIX_PIN" cuda-matrix)

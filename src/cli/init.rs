@@ -61,8 +61,8 @@ pub(crate) async fn init(common: &Common, args: InitArgs) -> Result<u8> {
     common.print(json!({"files": written, "notes": proposal.notes}), || {
         let notes: String = proposal.notes.iter().map(|note| format!("note: {note}\n")).collect();
         let matrix = common.invocation();
-        let next = match proposal.lacks_build {
-            true => "it has no `build` yet, so write one. Then ",
+        let next = match proposal.needs_an_edit {
+            true => "`build` is commented out until you have seen to that. Then ",
             false => "",
         };
         format!(

@@ -1,7 +1,7 @@
 //! The record of compiles: a zstd frame of JSON for each call of a compiler.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     io::Write,
     path::Path,
 };
@@ -68,6 +68,8 @@ pub(crate) struct Compiled {
     /// Mangled.
     pub kernel_names: BTreeSet<String>,
     pub has_native_code: bool,
+    /// For each `.cu` file, whether its last compile failed.
+    has_failed: BTreeMap<String, bool>,
     /// Those that hold a file which any of them read.
     folders_read: HashSet<String>,
     archs: HashSet<u32>,
@@ -145,6 +147,9 @@ impl Compiled {
             if compile.is_probe {
                 continue;
             }
+            let sources =
+                compile.read.into_iter().filter(|it| it.ends_with(".cu") && !compile.is_step);
+            all.has_failed.extend(sources.map(|source| (source, compile.has_failed)));
             all.has_native_code |= compile.is_native;
             all.host_code.extend(compile.host_code);
             if maker == Some(CudaCompiler::Clang) {
@@ -180,6 +185,10 @@ impl Compiled {
             }
         }
         all
+    }
+
+    pub(crate) fn failed_sources(&self) -> impl Iterator<Item = &String> {
+        self.has_failed.iter().filter_map(|(source, has_failed)| has_failed.then_some(source))
     }
 
     /// Those that only the other compiler made, if there are any.

@@ -49,6 +49,19 @@ fn a_build_for_the_native_gpu_gets_a_modern_one() {
 }
 
 #[test]
+fn an_error_in_a_makefiles_loop_is_not_lost() {
+    let project = Project::empty().sharing_pins();
+    project.write("a.cu", "broken").write("b.cu", KERNEL);
+    project
+        .write("Makefile", "all:\n\tfor f in a b; do nvcc -c $$f.cu; done\n")
+        .run("init")
+        .success();
+    assert_eq!(verdict(&project.cell(FIRST, 1)), "failed build");
+    let cell = project.edit("matrix.yaml", " .SHELLFLAGS=-ec", "").cell(FIRST, 0);
+    assert_eq!(cell["notes"], json!(["a.cu did not compile, and the build went on"]));
+}
+
+#[test]
 fn a_makefile_may_write_bare_ptx() {
     let project = Project::empty().sharing_pins();
     project.write("main.cu", KERNEL).write("Makefile", "main.ptx: main.cu\n\tnvcc -ptx $< -o $@\n");
@@ -132,6 +145,7 @@ fn a_project_with_fortran_gets_gfortran() {
     let project = without_its_matrix("fortran");
     init_and_build(&project);
     assert!(project.read("matrix.yaml").contains("packages: [gfortran, openmpi]"));
+    assert!(project.read("matrix.yaml").contains("build: make\n"));
 }
 
 #[test]
@@ -185,7 +199,7 @@ fn nothing_is_replaced_without_force() {
 fn a_folder_without_one_clear_project_is_refused() {
     let project = Project::empty();
     project.write("notes.txt", "").run("init").exits(2).says("in an empty one for a sample");
-    project.write("a/Makefile", "").write("b/CMakeLists.txt", "");
+    project.write("a/Makefile", "").write("b/CMakeLists.txt", "project(b)");
     project.run("init").exits(2).says("several projects, such as a, b");
     assert!(!project.path("matrix.yaml").exists());
 }

@@ -10,46 +10,51 @@ pub(crate) const NAMES: [&str; 3] = ["configure.ac", "configure.in", "configure"
 
 pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
     let source = NAMES.iter().find(|name| survey.has(name)).map_or("", |name| name);
-    if source != "configure" {
-        // make runs these again whenever the files' times call for it.
-        draft.packages.extend(["autoconf", "automake", "libtool", "pkg-config"].map(str::to_owned));
+    let is_automake = survey.has("Makefile.am");
+    let mut make = r#"make -j"$JOBS""#.to_owned();
+    if !survey.has("configure") || is_automake && !survey.has("Makefile.in") {
+        draft.packages.extend(["autoconf", "automake", "libtool"].map(str::to_owned));
         draft.build.push("autoreconf --force --install".into());
+    } else if is_automake {
+        // A checkout's times would have make call for the very tools that its author had.
+        make += " ACLOCAL=: AUTOCONF=: AUTOHEADER=: AUTOMAKE=:";
     }
+    draft.packages.insert("pkg-config".into());
     let macros =
         survey.build_files.iter().filter(|(path, _)| path.extension().is_some_and(|it| it == "m4"));
     let script = macros.map(|(_, text)| text.clone()).chain([survey.text(source)]).join("\n");
-    if regex!(r"\bAX_\w+")
-        .find_iter(&script)
-        .any(|it| !script.contains(&format!("DEFUN([{}", it.as_str())))
+    if !draft.build.is_empty()
+        && regex!(r"\bAX_\w+")
+            .find_iter(&script)
+            .any(|it| !script.contains(&format!("DEFUN([{}", it.as_str())))
     {
         draft.packages.insert("autoconf-archive".into());
     }
     let options = cuda_options(&script);
     draft.notes.extend(options.iter().map(|option| format!("`{option}` turns the kernels on")));
     draft.build.push(["./configure".to_owned()].into_iter().chain(options).join(" "));
-    draft.build.push(r#"make -j"$JOBS""#.into());
+    draft.build.push(make);
     if survey.mentions(regex!(r"(?m)^\s*(TESTS\s*\+?=|check(-local)?\s*:)")) {
         draft.test = Some("make check".into());
     }
 
     // configure goes without most libraries that it does not find.
     let mut reading = Reading::default();
-    let outermost = script.lines().filter(|line| {
-        regex!(r"^(AC_PROG_F|PKG_CHECK_MODULES|AX_(MPI|BOOST_BASE))").is_match(line)
-    });
+    let outermost = script
+        .lines()
+        .filter(|line| regex!(r"^(AC_PROG_F|PKG_CHECK_MODULES|AX_MPI)").is_match(line));
     let for_cuda = script.lines().filter(|line| regex!(r"(?i)nvcc|-lcu|\bsm_").is_match(line));
     for line in outermost.chain(for_cuda) {
         reading.add(Path::new(""), &Text::doubtful(line), false);
     }
     let insists = regex!(r"AC_CHECK_LIB\(\s*\[?(\w+)[^()]*AC_MSG_ERROR");
-    reading.requires.extend(insists.captures_iter(&script).map(|found| found[1].to_owned()));
+    insists.captures_iter(&script).for_each(|found| reading.require(&found[1], true));
     let defines = regex!(r"AC_DEFINE\w*\(\[?(\w*(CUDA|GPU)\w*)").captures_iter(&script);
     reading.add(
         Path::new(""),
         &Text::doubtful(&defines.map(|found| found[1].to_owned()).join(" ")),
         false,
     );
-    let is_automake = survey.has("Makefile.am");
     reading.add_unread(
         survey,
         Path::new(""),
@@ -67,8 +72,11 @@ fn cuda_options(script: &str) -> Vec<String> {
         let shows_a_value = script
             .match_indices(&option)
             .any(|(at, _)| regex!(r"^(\[|@<:@)*=").is_match(&script[at + option.len()..]));
-        let takes_a_folder =
-            option.starts_with("--with-cuda") && (shows_a_value || option != "--with-cuda");
+        let is_a_path = regex!(r"\$\{?(withval|with_cuda)\}?/|(?i:cuda)\w*=\W{0,2}\$\{?withval")
+            .is_match(script)
+            && !regex!(r"(?i)cuda\w*\W{1,8}x?(yes|no)\b").is_match(script);
+        let takes_a_folder = option.starts_with("--with-cuda")
+            && (shows_a_value || is_a_path || option != "--with-cuda");
         if takes_a_folder { format!("{option}=\"$CUDA_HOME\"") } else { option }
     });
     options.unique().collect()

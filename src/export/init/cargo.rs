@@ -56,7 +56,7 @@ pub(crate) fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) -> 
     }
     if survey.mentions(regex!("bindgen_cuda|cudaforge")) {
         // These ask nvidia-smi unless they are told.
-        draft.env.insert("CUDA_COMPUTE_CAP", "80".into());
+        draft.env.insert("CUDA_COMPUTE_CAP".into(), "80".into());
     }
     if survey.mentions(regex!(r"(?m)^\s*cmake\s*=")) {
         draft.packages.insert("cmake".into());

@@ -70,6 +70,7 @@ pub(crate) fn propose(
         "origin": origin,
         "version": env!("CARGO_PKG_VERSION"),
         "has_tests": has_tests,
+        "stage": gitlab_stage(top),
         "shards": shards,
         "shard_cache": format!("{}MB", NIGHTLY_CACHE_MB / shards),
         "minutes": {"short": MINUTES_TO_SET_UP, "shard": minutes(cells.len().div_ceil(shards)), "all": minutes(cells.len())},
@@ -119,4 +120,16 @@ pub(crate) fn propose(
         .into(),
     );
     Ok(proposal)
+}
+
+/// A job in a stage that the pipeline does not declare would make the whole pipeline invalid.
+fn gitlab_stage(top: &Path) -> String {
+    #[derive(serde::Deserialize)]
+    struct Pipeline {
+        stages: Vec<String>,
+    }
+    let text = fs_err::read_to_string(top.join(GITLAB_FILE)).unwrap_or_default();
+    let stages = serde_saphyr::from_str::<Pipeline>(&text).map(|it| it.stages).unwrap_or_default();
+    let lacks_test = !stages.iter().any(|stage| stage == "test");
+    stages.into_iter().rfind(|stage| lacks_test && !stage.starts_with('.')).unwrap_or("test".into())
 }

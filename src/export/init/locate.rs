@@ -49,7 +49,10 @@ fn kind_of(folder: &Path) -> Option<BuildSystem> {
     [
         (python::compiles_something(folder), BuildSystem::Python),
         (has("Cargo.toml"), BuildSystem::Cargo),
-        (has("CMakeLists.txt"), BuildSystem::CMake),
+        (
+            fs_err::read(folder.join("CMakeLists.txt")).is_ok_and(|it| it.contains(&b'(')),
+            BuildSystem::CMake,
+        ),
         (has("meson.build"), BuildSystem::Meson),
         (autotools::NAMES.into_iter().any(has), BuildSystem::Autotools),
         (make::NAMES.into_iter().any(has), BuildSystem::Make),

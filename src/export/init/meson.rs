@@ -78,11 +78,15 @@ impl Reader<'_> {
             let given =
                 on.iter().find(|switch| switch.name == name).and_then(|it| it.value.clone());
             let value = given.or(field(regex!(r"\bvalue\s*:\s*'?([\w.-]*)")));
+            let value = value.or(field(regex!(r"choices\s*:\s*\[\s*'([^']*)")));
             let value = value.unwrap_or(if kind == "feature" { "auto" } else { "true" }.to_owned());
             match (kind.as_str(), value.as_str()) {
                 ("boolean", "false") => self.reading.offer(Switch::new(&name, "true")),
                 ("feature", "auto" | "disabled") => {
                     self.reading.offer(Switch::new(&name, "enabled"))
+                }
+                ("combo", value) if value != "cuda" && statement.contains("'cuda'") => {
+                    self.reading.offer(Switch::new(&name, "cuda"));
                 }
                 ("array", _) => continue,
                 _ => {}
@@ -172,8 +176,14 @@ impl Reader<'_> {
         if is_absent || regex!(r"^(message|warning|summary)\b").is_match(statement) {
             return;
         }
-        self.reading.requires.extend(library.map(str::to_owned));
-        self.reading.stops |= is_certain && statement.starts_with("error(");
+        if let Some(library) = library {
+            let has_fallback =
+                statement.contains("fallback") || self.survey.has_folder(Path::new("subprojects"));
+            self.reading.require(library, is_certain && !has_fallback);
+        }
+        if let Some(said) = statement.strip_prefix("error(").filter(|_| is_certain) {
+            self.reading.stop_with(said.trim_matches(['\'', ')']));
+        }
         self.reading.has_tests |= regex!(r"^test\s*\(").is_match(statement);
         self.reading.needs_other_code |= statement.contains("subproject(");
         if statement.contains("run_command") {

@@ -9,6 +9,7 @@ mod loose;
 mod make;
 mod meson;
 pub(crate) mod origin;
+mod outlook;
 mod python;
 mod reading;
 mod signs;
@@ -31,7 +32,7 @@ use serde::Serialize;
 
 use self::{locate::BuildSystem, reading::Reading, survey::Survey};
 use crate::{
-    base::{self, files, templates, version::Version},
+    base::{files, templates, version::Version},
     model::arch::Arch,
 };
 
@@ -52,8 +53,8 @@ use regex;
 pub(crate) struct Proposal {
     pub files: Vec<(PathBuf, String)>,
     pub notes: Vec<String>,
-    /// The matrix file has no `build`.
-    pub lacks_build: bool,
+    /// The matrix file has `build` only as a comment.
+    pub needs_an_edit: bool,
 }
 
 /// The variables of the template.
@@ -61,13 +62,14 @@ pub(crate) struct Proposal {
 struct Draft {
     project: Option<String>,
     build: Vec<String>,
+    needs_an_edit: bool,
     /// The build compiles for the cell's `archs` by itself.
     follows_archs: bool,
     test: Option<String>,
     artifacts: Vec<String>,
     /// None, where the build chooses its own.
     archs: Vec<Arch>,
-    env: IndexMap<&'static str, String>,
+    env: IndexMap<String, String>,
     runtime_kernels: bool,
     packages: BTreeSet<String>,
     pip: Vec<String>,
@@ -125,7 +127,7 @@ pub(crate) fn propose(folder: &Path, file: &Path) -> Result<Proposal> {
         0,
         (file.to_owned(), templates::render(&environment(), "init/matrix.yaml.j2", &draft)?),
     );
-    Ok(Proposal { files, lacks_build: draft.build.is_empty(), notes: draft.notes })
+    Ok(Proposal { files, needs_an_edit: draft.needs_an_edit, notes: draft.notes })
 }
 
 /// Fills in the draft, and gives the folder to build.
@@ -154,37 +156,12 @@ fn describe(kind: BuildSystem, found: &Path, file: &Path, draft: &mut Draft) -> 
     signs::add_needs(&survey, &reading, &built, draft);
     versions::choose(&versions::archs_in(&reading.certain), built.least_capability, draft);
     versions::replace_native(&reading, built.least_capability, draft);
-    if built.has_cuda_fortran || reading.mentions(regex!(r"(?m)^\s*(nvfortran|pgf\w+|nvc\+\+)\s")) {
-        draft.build.clear();
-        draft.notes.push(
-            "the build needs NVIDIA's HPC compilers, which no cell has. Give the cells an `image` \
-             or a `mounts` entry with them, and write its command in `build`"
-                .into(),
-        );
+    outlook::warn(&survey, &reading, &built, draft);
+    // Makefiles seldom say which Fortran module needs which, and rely on their order instead.
+    if built.has_fortran {
+        draft.build.iter_mut().for_each(|line| *line = line.replace(r#" -j"$JOBS""#, ""));
     }
-    if let Some(names) = survey.empty_submodules() {
-        draft.notes.push(format!("run `git submodule update --init --recursive` to fill {names}"));
-    }
-    look_for_kernels(&survey, &reading, built.files_with_kernels > 0, draft);
-    widen::folder_to_build(&survey, draft)
-}
-
-fn look_for_kernels(survey: &Survey, reading: &Reading, builds_some: bool, draft: &mut Draft) {
-    if builds_some && reading.calls_nvcc() || draft.build.is_empty() {
-        return;
-    }
-    let compiles_later =
-        survey.mentions(regex!(r"(?i)nvrtc|cudarc|\b(cupy|triton|numba|pycuda)\b"));
-    if compiles_later && !(survey.has_kernels() && reading.calls_nvcc()) {
-        draft.runtime_kernels = true;
-    } else if !survey.has_kernels() {
-        draft.notes.push("no GPU kernel was found, and a cell fails unless it builds one".into());
-    } else if !draft.options_left_off.is_empty() {
-        draft.notes.push(format!(
-            "the default build may compile no kernel. If so, try {} in `build`",
-            base::text::some_of(&draft.options_left_off, 5)
-        ));
-    }
+    widen::folder_to_build(&survey, &built, draft)
 }
 
 /// A `build` that the project already has may hold a cache from another machine.

@@ -118,6 +118,15 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
 
     let mut reading = read_backend(survey, &setup, draft);
     add_script(&setup, &mut reading);
+    let switch = regex!(
+        r#"["']((?:\w+_)?(?:WITH|USE|BUILD|ENABLE)_(?:CUDA|GPU))["'](?:[^=\n]*==\s*["'](?i:(1|on|true|yes))["'])?"#
+    );
+    for line in setup.lines().filter(|line| line.contains("environ") || line.contains("getenv")) {
+        let found = switch.captures_iter(line).filter(|found| !found[1].contains("NO_"));
+        draft.env.extend(
+            found.map(|it| (it[1].to_owned(), it.get(2).map_or("1", |on| on.as_str()).to_owned())),
+        );
+    }
     if !torch.is_empty() {
         let at_run_time =
             list("project", "dependencies").filter(|spec| package_name(spec) == "torch");
@@ -130,7 +139,7 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
         // With neither, it asks a GPU.
         if !draft.follows_archs {
             let archs = versions::usual_archs(0).into_iter().map(|arch| arch.dotted()).join(";");
-            draft.env.insert("TORCH_CUDA_ARCH_LIST", archs);
+            draft.env.insert("TORCH_CUDA_ARCH_LIST".into(), archs);
         }
     }
     reading
@@ -146,6 +155,7 @@ fn read_backend(survey: &Survey, setup: &str, draft: &mut Draft) -> Reading {
         return reading;
     }
     if survey.has("CMakeLists.txt") && regex!("(?i)cmake|skbuild|scikit.build").is_match(&backend) {
+        draft.packages.insert("ninja".into());
         let (mut options, reading) = cmake::configure(survey, draft);
         // CMake itself reads $CUDAARCHS too late for a project that has a default.
         if draft.follows_archs && !versions::archs_in(&reading.certain).is_empty() {

@@ -1,7 +1,7 @@
 //! What a build would do with certain options, as far as its files tell.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -22,12 +22,12 @@ pub(crate) struct Reading {
     pub named: BTreeSet<(PathBuf, String)>,
     /// The options that are off.
     pub switches: Vec<Switch>,
-    /// The libraries without which it stops.
-    pub requires: BTreeSet<String>,
+    /// The libraries without which it stops, each with whether that is certain.
+    pub requires: BTreeMap<String, bool>,
     /// It downloads something, or enters a folder that is not there.
     pub needs_other_code: bool,
-    /// It ends with an error of its own.
-    pub stops: bool,
+    /// The error of its own that it is certain to end with.
+    pub stop: Option<String>,
     pub has_tests: bool,
     /// The files that it leaves. None are listed unless all can be told.
     pub made: Vec<String>,
@@ -75,6 +75,15 @@ impl Reading {
     /// For a build that looks for its sources itself.
     pub(crate) fn add_all_sources(&mut self, folder: &Path) {
         self.named.insert((folder.to_owned(), "*.*".to_owned()));
+    }
+
+    pub(crate) fn require(&mut self, library: &str, is_certain: bool) {
+        *self.requires.entry(library.to_owned()).or_default() |= is_certain;
+    }
+
+    pub(crate) fn stop_with(&mut self, message: &str) {
+        let words = message.split_whitespace().take(16);
+        self.stop.get_or_insert_with(|| itertools::join(words, " "));
     }
 
     pub(crate) fn offer(&mut self, switch: Switch) {

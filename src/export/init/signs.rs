@@ -6,9 +6,9 @@ use regex::Regex;
 use serde::{Deserialize, Deserializer};
 
 use super::{Draft, python, reading::Reading, regex, sources::BuiltSources, survey::Survey};
-use crate::{
-    base::text,
-    model::{facts, packaging::FORTRAN},
+use crate::model::{
+    facts,
+    packaging::{FORTRAN, package_name},
 };
 
 static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| facts::embedded(include_str!("signs.yaml")));
@@ -52,7 +52,7 @@ impl Names {
 /// What the build requires and no sign supplies.
 pub(crate) fn unknown_needs(reading: &Reading) -> Vec<&String> {
     let is_known = |name: &&String| SIGNS.iter().any(|sign| sign.library.has_any([name]));
-    reading.requires.iter().filter(|name| !is_known(name)).collect()
+    reading.requires.keys().filter(|name| !is_known(name)).collect()
 }
 
 pub(crate) fn add_needs(
@@ -71,17 +71,19 @@ pub(crate) fn add_needs(
     let lists = regex!(r"(?m)^(target_link|link)_libraries .*|pkg-config\b.*|PKG_CHECK_MODULES.*");
     let lists = lists.find_iter(&reading.possible).flat_map(|line| words(line.as_str()).skip(1));
     // CMake links a target of the project's own by the same bare name.
-    let own =
-        regex!(r"(?m)^(?:cuda_)?add_(?:library|executable) (\S+)|^(?i:FetchContent_Declare) (\S+)");
+    let own = regex!(
+        r"(?m)^(?:cuda_)?add_(?:library|executable) (\S+).*|^(?i:FetchContent_Declare) (\S+)"
+    );
     let own = own
         .captures_iter(&reading.possible)
+        .filter(|it| !regex!(" (IMPORTED|ALIAS)").is_match(&it[0]))
         .filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str()));
     let own: BTreeSet<_> = own.collect();
-    let named = flags.chain(lists).chain(reading.requires.iter().map(String::as_str));
+    let named = flags.chain(lists).chain(reading.requires.keys().map(String::as_str));
     let libraries: BTreeSet<_> = named.filter(|name| !own.contains(name)).collect();
     let programs: BTreeSet<_> = words(&reading.possible).collect();
     let is_built_here = |package: &String| {
-        own.contains(package.as_str()) || package == "gtest" && own.contains("googletest")
+        own.contains(package_name(package)) || package == "gtest" && own.contains("googletest")
     };
     for sign in SIGNS.iter().filter(|sign| !sign.packages.iter().any(is_built_here)) {
         if sign.header.has_any(&built.headers)
@@ -102,13 +104,5 @@ pub(crate) fn add_needs(
         ))
     {
         draft.packages.insert(FORTRAN.into());
-    }
-    let unknown = unknown_needs(reading);
-    if !unknown.is_empty() {
-        draft.notes.push(format!(
-            "the build asks for {}, which `init` does not know. If conda-forge has it, add it to \
-             `packages`",
-            text::some_of(&unknown, 6)
-        ));
     }
 }

@@ -4,7 +4,7 @@
 # A row gives conda-forge `packages`, or the `axis` that supplies the thing.
 
 # Every cell has these.
-- library: CUDA(Toolkit)?|cudart|Threads|OpenMP|Git|Thrust|CUB|CCCL|libcudacxx|UnixCommands|m|dl|rt|pthread|stdc\+\+(fs)?|atomic
+- library: CUDA(Toolkit)?|cudart|Threads|OpenMP|Git|Thrust|CUB|CCCL|libcudacxx|UnixCommands|m|dl|rt|pthread|cuda|nvidia-ml|gomp|stdc\+\+(fs)?|atomic
 
 - {packages: [libcublas-dev], header: cublas@.h, library: cublas@, program: cuda_add_cublas_to_target}
 - {packages: [libcublas-static], library: cublas@_static}
@@ -30,13 +30,15 @@
 - {axis: python, header: Python.h|(pybind11|nanobind)/@, library: Python(3|Libs|Interp)?|pybind11|nanobind, program: pyo3|python3}
 
 - {packages: [pkg-config], library: PkgConfig, program: pkg-config}
+- {packages: [vim], program: xxd}
 - {packages: [bison], library: bison, program: bison|yacc}
 - {packages: [flex], library: flex, program: flex}
 
 - {packages: [openmpi], header: mpi.h, library: mpi, program: mpi(cc|cxx|c\+\+|f90|f77|fort)}
 - {packages: [ocl-icd, opencl-headers], header: CL/@, library: OpenCL}
 - {packages: [libboost-devel], header: boost/@, library: boost(_@)?}
-- {packages: [eigen], header: (eigen3/)?Eigen/@, library: eigen3}
+# Eigen 5 refuses a project that asks for 3.
+- {packages: [eigen<4], header: (eigen3/)?Eigen/@, library: eigen3}
 - {packages: [libblas, libcblas, liblapack], library: blas|cblas|lapack}
 - {packages: [openblas], header: cblas.h|lapacke.h, library: openblas}
 - {packages: [fftw], header: fftw3.h, library: fftw3?@}

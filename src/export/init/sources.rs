@@ -28,7 +28,9 @@ struct Include {
 pub(crate) struct BuiltSources {
     /// Those that the project does not hold.
     pub headers: BTreeSet<String>,
-    pub files_with_kernels: usize,
+    pub with_kernels: HashSet<PathBuf>,
+    /// One of them includes a file from above the project's folder.
+    pub reach_above: bool,
     pub least_capability: u32,
     pub has_fortran: bool,
     pub has_cuda_fortran: bool,
@@ -141,7 +143,7 @@ pub(crate) fn built(survey: &Survey, reading: &Reading) -> BuiltSources {
     let mut built = BuiltSources::default();
     while let Some(path) = waiting.pop() {
         let file = &survey.sources[path];
-        built.files_with_kernels += usize::from(file.has_kernels);
+        built.with_kernels.extend(file.has_kernels.then(|| path.clone()));
         built.has_fortran |= is_fortran(path);
         built.has_cuda_fortran |= file.is_cuda_fortran;
         if survey::is_own(path) {
@@ -150,6 +152,8 @@ pub(crate) fn built(survey: &Survey, reading: &Reading) -> BuiltSources {
         let is_met = |names: &Vec<String>| names.iter().any(|it| defined.contains(it.as_str()));
         for Include { header, .. } in file.includes.iter().filter(|it| it.guards.iter().all(is_met))
         {
+            built.reach_above |= header.matches("../").count() >= path.iter().count()
+                && survey.folder.join(path).with_file_name(header).exists();
             let tail = files::within_root(header.as_ref());
             let stem = survey::stem(&tail);
             let mut held =

@@ -21,6 +21,10 @@ enum Purpose {
 }
 
 fn purpose_of(switch: &Switch) -> Option<Purpose> {
+    // As `BACKEND=cuda`.
+    if switch.value.as_ref().is_some_and(|value| value.eq_ignore_ascii_case("cuda")) {
+        return Some(Purpose::Cuda);
+    }
     let name = switch.name.to_uppercase().replace('-', "_");
     let is_aside = regex!(
         "(^|_)(NO|NOT|DISABLE|WITHOUT|SKIP|ONLY|MULTI|CLANG|HIP|DEBUG|CLEAN|INSTALL|RUN)(_|$)"
@@ -49,21 +53,25 @@ pub(crate) fn choose(
     read: impl Fn(&[Switch]) -> Reading,
 ) -> (Vec<Switch>, Reading) {
     let kernels = |reading: &Reading| match reading.calls_nvcc() {
-        true => sources::built(survey, reading).files_with_kernels,
+        true => sources::built(survey, reading).with_kernels.len(),
         false => 0,
     };
     let (mut on, mut tried) = (Vec::new(), Vec::new());
     let mut reading = read(&on);
     while tried.len() < MOST_TRIED {
+        let before = kernels(&reading);
         let untried = reading.switches.iter().filter(|switch| !tried.contains(*switch));
         let next = untried.filter_map(|switch| Some((purpose_of(switch)?, switch.clone())));
+        let next = next.filter(|(purpose, _)| {
+            before == 0 || [Purpose::Cuda, Purpose::Tests].contains(purpose)
+        });
         let Some((purpose, switch)) = next.min_by_key(|(purpose, _)| *purpose) else { break };
         tried.push(switch.clone());
         let with_it = read(&[&on[..], std::slice::from_ref(&switch)].concat());
-        let (before, after) = (kernels(&reading), kernels(&with_it));
+        let after = kernels(&with_it);
         let adds_tests = purpose == Purpose::Tests && !draft.makes_wheels && with_it.has_tests;
-        let breaks = with_it.stops && !reading.stops;
-        let mends = reading.stops && !with_it.stops && purpose == Purpose::Cuda;
+        let breaks = with_it.stop.is_some() && reading.stop.is_none();
+        let mends = reading.stop.is_some() && with_it.stop.is_none() && purpose == Purpose::Cuda;
         let asks_for_more = breaks
             || with_it.needs_other_code && !reading.needs_other_code
             || signs::unknown_needs(&with_it).len() > signs::unknown_needs(&reading).len();

@@ -70,7 +70,7 @@ pub(crate) fn replace_native(reading: &Reading, least_capability: u32, draft: &m
     if !draft.follows_archs && reading.mentions(native) {
         let flag = format!("-arch=sm_{}", usual_archs(least_capability.max(80))[0]);
         draft.notes.push(format!("`{flag}` stands in for `native`, as a build has no GPU to ask"));
-        draft.env.insert("NVCC_APPEND_FLAGS", flag);
+        draft.env.insert("NVCC_APPEND_FLAGS".into(), flag);
     }
 }
 

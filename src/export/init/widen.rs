@@ -4,16 +4,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Draft, is_plain, locate, regex, survey::Survey};
+use super::{Draft, is_plain, locate, regex, sources::BuiltSources, survey::Survey};
 use crate::project::cargo;
 
 /// The folder to give the cells: the project's own, or its whole repository with `build` led back
 /// down.
-pub(crate) fn folder_to_build(survey: &Survey, draft: &mut Draft) -> Result<PathBuf> {
+pub(crate) fn folder_to_build(
+    survey: &Survey,
+    built: &BuiltSources,
+    draft: &mut Draft,
+) -> Result<PathBuf> {
     let own = &survey.folder;
     let top = locate::repository(own).unwrap_or(own);
     let below = own.strip_prefix(top)?.to_string_lossy();
-    if !is_plain(&below) || draft.build.is_empty() || !reaches_above(survey) {
+    if !is_plain(&below) || draft.build.is_empty() || !(built.reach_above || reaches_above(survey))
+    {
         return Ok(own.clone());
     }
     draft.build.insert(0, format!("cd {below}"));

@@ -23,7 +23,9 @@ use super::{judge::Flaw, kept::KeptFile, workspace::Changes};
 use crate::{
     base::{hash, machine, text, version::Version},
     inspect,
-    model::{axis::Axis, cause::Cause, facts, request::Role, results::Artifact, runs_on::RunsOn},
+    model::{
+        axis::Axis, cause::Cause, facts, paths, request::Role, results::Artifact, runs_on::RunsOn,
+    },
     parts::store::Ready,
     spec::{CellSpec, loader::CellView},
     toolchain::compiles::Compiled,
@@ -212,6 +214,14 @@ fn remarks(subject: &Subject, own: &[&Binary]) -> Vec<String> {
              work"
                 .to_owned(),
         );
+    }
+    // A build may try a file on purpose, so this fails nothing.
+    let failed = subject.compiled.failed_sources().map(Path::new);
+    let failed = failed.filter_map(|it| it.strip_prefix(paths::SOURCE).ok());
+    let failed = failed.filter(|it| subject.spec.snapshot.entries.contains_key(*it));
+    let failed = failed.map(Path::display).collect_vec();
+    if !failed.is_empty() {
+        notes.push(format!("{} did not compile, and the build went on", text::some_of(&failed, 5)));
     }
     if let Some(system) = subject.spec.cell.text(&Axis::Os).and_then(facts::system) {
         let needs = own.iter().filter_map(|binary| {

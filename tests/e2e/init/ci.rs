@@ -190,12 +190,14 @@ fn the_repositorys_own_workflows_are_the_templates() {
 #[test]
 fn workflows_go_to_the_top_and_spare_what_is_there() {
     let project = Project::empty();
-    let mine = "matrix: {cuda: 12.4}";
-    project.write("gpu/matrix.yaml", mine).write(GITLAB, "theirs").git("init");
+    let (mine, theirs) =
+        ("matrix: {cuda: 12.4}", "stages: [build, deploy]\na: {script: !reference [b, c]}");
+    project.write("gpu/matrix.yaml", mine).write(GITLAB, theirs).git("init");
     let init = |line| run(project.command(line).current_dir(project.path("gpu")));
     init("init --ci gitlab --force").success().says("include: .gitlab/matrix.yml");
-    assert_eq!([project.read("gpu/matrix.yaml"), project.read(GITLAB)], [mine, "theirs"]);
+    assert_eq!([project.read("gpu/matrix.yaml"), project.read(GITLAB)], [mine, theirs]);
     assert!(project.read(".gitlab/matrix.yml").contains("MATRIX_FILE: gpu/matrix.yaml\n"));
+    assert!(project.read(".gitlab/matrix.yml").contains("  stage: deploy\n"));
     init("init --ci gitlab").exits(2).says("--force");
     project.write("../outside.yaml", "");
     init("init --ci github -f ../../outside.yaml").exits(2).says("CI would not see it");
@@ -218,6 +220,10 @@ fn a_job_installs_only_the_pinned_program_and_stops_until_it_has_a_source() {
         runner.run_from("pairs", 1, "", &own).exits(1).says("Set MATRIX_SOURCE");
         let another = format!("file://{}", project.path("../matrix.tar.gz").display());
         runner.run_from("pairs", 1, &another, &own).exits(1).says("did NOT match");
+        runner
+            .run_from("pairs", 1, "https://git.example/m", &own)
+            .exits(1)
+            .says("a whole commit id");
         assert!(!installed.exists());
         runner.run("pairs", 1).success();
         assert!(installed.exists());

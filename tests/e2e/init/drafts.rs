@@ -113,6 +113,12 @@ fn make_is_told_what_its_makefile_takes_for_granted() {
         ("main.o: main.cu\n\tnvcc -c main.cu\nall: app", " all"),
         ("cpu:\n\tg++ cpu.cpp\ncuda: app", " cuda"),
         ("GPU = 0\nifeq ($(GPU), 1)\nALL = app\nendif\nall: $(ALL)", " GPU=1"),
+        ("BACKEND = cpu\nifeq ($(BACKEND),cuda)\nALL = app\nendif\nall: $(ALL)", " BACKEND=cuda"),
+        (
+            "ifndef CUDA_DIR\n$(error unset)\nendif\nF = -I$(CUDA_DIR)/include",
+            " CUDA_DIR=/usr/local/cuda",
+        ),
+        ("run: app\n\t./app 1000", " app"),
         ("ifdef NO_CUDA\nF = -DCPU\nendif", ""),
     ] {
         assert_eq!(
@@ -137,7 +143,7 @@ fn the_test_command_is_found() {
     let found = of_cmake(&tests("find_package(GTest REQUIRED)"), &[]);
     assert!(builds_with(&found, "-DA_BUILD_TESTS=ON"));
     assert_eq!(found["test"], json!(["ctest --test-dir build --output-on-failure"]));
-    assert_eq!(found["packages"], json!(["cmake", "gtest", "ninja"]));
+    assert_eq!(found["packages"], json!(["cmake", "gtest"]));
     for needs in ["find_package(Rare REQUIRED)", "add_subdirectory(absent)"] {
         let found = of_cmake(&tests(needs), &[]);
         assert!(
@@ -161,7 +167,7 @@ fn only_the_libraries_of_the_default_build_are_added() {
         ("src/fft.h", "#ifndef FFT_H\n#define FFT_H\n#include <cufft.h>\n#endif"),
     ];
     let found = of_cmake(cmake, &sources);
-    assert_eq!(found["packages"], json!(["cmake", "libcufft-dev", "ninja", "zlib"]));
+    assert_eq!(found["packages"], json!(["cmake", "libcufft-dev", "zlib"]));
     assert_eq!(found["ids"][0], "cuda12.4-gcc11-debian12");
 
     let makefile =
@@ -190,6 +196,7 @@ fn make_artifacts_are_named_only_where_they_are_certain() {
             Value::Null,
         ),
         ("all:\n\t$(MAKE) -C src", Value::Null),
+        ("a: main.cu\n\tnvcc $< -o $@\n\t$(RM) $@", Value::Null),
         ("a: b\nb: a", Value::Null),
     ] {
         assert_eq!(of_makefile(text)["artifacts"], artifacts, "{text}");
@@ -216,7 +223,7 @@ fn headers_and_libraries_give_packages_and_axes() {
     let cmake = "cmake_minimum_required(VERSION 3.1)\nadd_library(a a.cu)\ntarget_link_libraries(a CUDA::cufft)\n# -lnccl";
     let source = "#include <cublas_v2.h>\n# include \"cudnn.h\"\n// #include <mpi.h>";
     let found = draft(&[("CMakeLists.txt", cmake), ("a.cu", source)]);
-    assert_eq!(found["packages"], json!(["cmake<4", "libcublas-dev", "libcufft-dev", "ninja"]));
+    assert_eq!(found["packages"], json!(["cmake<4", "libcublas-dev", "libcufft-dev"]));
     assert_eq!(found["ids"][0], "cuda12.4-cudnn9-gcc11-debian12");
 }
 
@@ -285,4 +292,77 @@ fn the_file_finds_its_project_from_anywhere_under_any_name() {
         matrix.settings.project.unwrap().canonicalize().unwrap(),
         project.folder.canonicalize().unwrap()
     );
+}
+
+#[test]
+fn a_build_that_no_cell_could_finish_is_held_back_with_the_reason() {
+    for (text, said) in [
+        ("if(NOT DEFINED MODEL)\nmessage(FATAL_ERROR \"pick a MODEL\")\nendif()", "pick a MODEL"),
+        ("find_package(Rare REQUIRED)", "requires Rare"),
+        ("set(Boost_USE_STATIC_LIBS ON)", "shared Boost"),
+    ] {
+        let found = of_cmake(text, &[]);
+        assert!(found["build"].is_null() && found["notes"].to_string().contains(said), "{found}");
+    }
+    let perhaps = of_cmake("if(CMAKE_CROSSCOMPILING)\nfind_package(Rare REQUIRED)\nendif()", &[]);
+    assert!(
+        builds_with(&perhaps, "cmake") && perhaps["notes"].to_string().contains("may need Rare")
+    );
+}
+
+#[test]
+fn cuda_is_turned_on_however_the_project_spells_it() {
+    let start = "cmake_minimum_required(VERSION 3.20)\nproject(a CXX)\n";
+    let by_name = "set(BACKEND cpu CACHE STRING \"\")\nif(BACKEND STREQUAL \"cuda\")\nadd_subdirectory(be-cuda)\nendif()";
+    let by_function = "option(P_CUDA \"\" OFF)\nfunction(add name)\nstring(TOUPPER P_${name} id)\nif(${id})\n\
+                       string(TOLOWER be-${name} folder)\nadd_subdirectory(${folder})\nendif()\nendfunction()\n\
+                       if(NOT TARGET p::p)\nadd(CUDA)\nendif()";
+    let inner = "enable_language(CUDA)\nadd_library(nccl UNKNOWN IMPORTED)\nadd_library(k k.cu)";
+    for (text, option) in [(by_name, "-DBACKEND=cuda"), (by_function, "-DP_CUDA=ON")] {
+        let found = draft(&[
+            ("CMakeLists.txt", &format!("{start}{text}")),
+            ("be-cuda/CMakeLists.txt", inner),
+            ("be-cuda/k.cu", "#include <nccl.h>"),
+        ]);
+        assert!(builds_with(&found, option), "{found}");
+        assert_eq!(found["packages"], json!(["cmake", "nccl"]));
+    }
+
+    let meson = "project('a', 'cpp')\nif get_option('gpu') == 'cuda'\nadd_languages('cuda')\nlibrary('k', 'k.cu')\nendif";
+    let options = "option('gpu', type: 'combo', choices: ['none', 'cuda'])";
+    let found = draft(&[("meson.build", meson), ("meson.options", options), ("k.cu", KERNEL)]);
+    assert!(builds_with(&found, "-Dgpu=cuda"));
+    let setup = "if os.environ.get('WITH_CUDA', 'off') == 'ON':\n  run(['nvcc', 'k.cu'])\nsetup(ext_modules=[])";
+    assert_eq!(draft(&[("setup.py", setup), ("k.cu", KERNEL)])["env"], json!({"WITH_CUDA": "ON"}));
+    let configure = "AC_ARG_WITH([cuda], [the toolkit], [CUDA=$withval], [CUDA=/usr/local/cuda])";
+    let found = draft(&[
+        ("configure.ac", configure),
+        ("configure", ""),
+        ("CMakeLists.txt", ""),
+        ("k.cu", KERNEL),
+    ]);
+    assert!(
+        builds_with(&found, "./configure --with-cuda=\"$CUDA_HOME\"")
+            && !builds_with(&found, "autoreconf")
+    );
+}
+
+#[test]
+fn kernels_that_the_build_leaves_out_are_named() {
+    let found = draft(&[
+        ("Makefile", RULE),
+        ("main.cu", KERNEL),
+        ("other.cu", KERNEL),
+        ("examples/a.cu", KERNEL),
+    ]);
+    assert_eq!(found["notes"], json!(["this build seems not to compile other.cu"]));
+}
+
+#[test]
+fn a_source_that_includes_a_file_from_above_gets_the_repository() {
+    let project = Project::empty();
+    project.write("common.h", "").write("gpu/main.cu", "#include \"../common.h\"");
+    project.write("gpu/Makefile", RULE).git("init");
+    project.run("init").success();
+    assert!(project.read("matrix.yaml").contains("  cd gpu\n"));
 }

@@ -1,6 +1,6 @@
 //! What `if()` says.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use super::variables::Variables;
 use crate::{
@@ -24,6 +24,8 @@ pub(super) fn is_on(value: &str) -> bool {
 pub(super) struct Condition<'a> {
     pub survey: &'a Survey,
     pub variables: &'a Variables,
+    /// Those declared so far, each with whether that is certain.
+    pub targets: &'a HashMap<String, bool>,
 }
 
 fn keyword(word: &Word) -> &str {
@@ -74,6 +76,11 @@ impl Condition<'_> {
             "DEFINED" if word.starts_with("ENV{") => (!word.contains("CUDA")).then_some(false),
             "DEFINED" => {
                 self.variables.get(word).map_or(Some(false), |it| it.known().map(|_| true))
+            }
+            // A package that was found may have declared it.
+            "TARGET" if word.contains("::") => None,
+            "TARGET" => {
+                self.targets.get(word).map_or(Some(false), |is_certain| is_certain.then_some(true))
             }
             "EXISTS" | "IS_DIRECTORY" => {
                 self.survey.has_folder(&files::within_root(Path::new(word))).then_some(true)

@@ -29,7 +29,7 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
     let lists_later = reading
         .mentions(regex!("(?m)^gtest_discover_tests"))
         .then(|| "-DCMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE=PRE_TEST".to_owned());
-    let start = format!("cmake -B {build} -G Ninja -DCMAKE_BUILD_TYPE=Release");
+    let start = format!("cmake -B {build} -DCMAKE_BUILD_TYPE=Release");
     draft.build = vec![
         itertools::chain!([start], archs, options, lists_later).join(" "),
         format!("cmake --build {build}"),
@@ -71,14 +71,7 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
     let is_old = reading.mentions(regex!(
         r"(?m)^cmake_minimum_required VERSION (2\.|3\.[0-4]\b)|^cmake_policy .* OLD"
     )) || !reading.mentions(regex!("(?m)^cmake_minimum_required"));
-    draft.packages.extend([if is_old { "cmake<4" } else { "cmake" }, "ninja"].map(str::to_owned));
-    if survey.mentions(regex!(r"(?i)set\s*\(\s*Boost_USE_STATIC_LIBS\s+(on|true)")) {
-        draft.notes.push(
-            "conda-forge has only a shared Boost, so the build fails while it sets \
-             Boost_USE_STATIC_LIBS"
-                .into(),
-        );
-    }
+    draft.packages.insert(if is_old { "cmake<4" } else { "cmake" }.to_owned());
     let mut options = on.iter().map(|switch| switch.spelt("-D")).collect_vec();
     if reading.mentions(regex!("(?m)^cuda_(detect_installed_gpus|select_nvcc_arch_flags)")) {
         options.push(DETECTED_GPU.into());

@@ -12,7 +12,7 @@ const IN_EVERY_CELL: [(&str, &str); 14] = [
     ("CMAKE_SYSTEM_NAME", "Linux"),
     ("CMAKE_SIZEOF_VOID_P", "8"),
     ("CMAKE_BUILD_TYPE", "Release"),
-    ("CMAKE_GENERATOR", "Ninja"),
+    ("CMAKE_GENERATOR", "Unix Makefiles"),
     ("CMAKE_COMPILER_IS_GNUCXX", "1"),
     ("CMAKE_C_COMPILER_ID", "GNU"),
     ("CMAKE_CXX_COMPILER_ID", "GNU"),

@@ -36,11 +36,13 @@ pub(super) fn follow<'a>(survey: &'a Survey, arguments: &[Switch]) -> (Reading, 
     let mut goals = goals.collect_vec();
     let mut reading = Reading::default();
     if goals.is_empty() {
-        goals.push(file.better_goal().unwrap_or_else(|| file.default_goal()));
+        let default = file.better_goals().unwrap_or_else(|| file.default_goal());
+        goals.extend(default.split(' ').map(str::to_owned));
         let others = file.goals().filter(|goal| **goal != goals[0]);
         reading.switches.extend(others.map(|goal| Switch { name: goal.clone(), value: None }));
     }
-    let made = files_of(&file, &goals[0], MOST_NESTING);
+    let made = goals.iter().map(|goal| files_of(&file, goal, MOST_NESTING));
+    let made = made.collect::<Option<Vec<_>>>().map(|made| made.concat());
     reading.made =
         made.filter(|made| made.len() <= MOST_MADE && !file.is_partial).unwrap_or_default();
     let (mut waiting, mut files) = (vec![Call { file, goals, is_certain: true }], Vec::new());
@@ -59,7 +61,7 @@ pub(super) fn follow<'a>(survey: &'a Survey, arguments: &[Switch]) -> (Reading, 
         }
         // A variable comes before a goal that is named alike.
         reading.switches.splice(0..0, call.file.switches.iter().cloned());
-        reading.stops |= call.file.stops && call.is_certain;
+        call.file.stop.iter().filter(|_| call.is_certain).for_each(|said| reading.stop_with(said));
         files.push(call.file);
     }
     (reading, files)

@@ -31,7 +31,7 @@ pub(super) struct Makefile<'a> {
     pub switches: Vec<Switch>,
     /// It has rules that could not be read.
     pub is_partial: bool,
-    pub stops: bool,
+    pub stop: Option<String>,
     included: usize,
 }
 
@@ -57,7 +57,7 @@ impl<'a> Makefile<'a> {
             lines: String::new(),
             switches: Vec::new(),
             is_partial: false,
-            stops: false,
+            stop: None,
             included: 0,
         };
         let name = name.or(NAMES.into_iter().find(|name| survey.has(folder.join(name))));
@@ -116,7 +116,10 @@ impl<'a> Makefile<'a> {
                     self.exported.extend(self.variables.as_written().map(|(name, _)| name.clone()));
                 }
                 "export" => self.exported.extend(rest.split_whitespace().map(str::to_owned)),
-                _ if bare.starts_with("$(error") => self.stops |= runs.is_some(),
+                _ if let Some(said) = bare.strip_prefix("$(error") => {
+                    self.stop =
+                        self.stop.take().or(runs.map(|_| said.trim_end_matches(')').to_owned()));
+                }
                 _ => targets = self.rule(bare, runs.is_some()),
             }
             if is_live {
@@ -187,6 +190,12 @@ impl<'a> Makefile<'a> {
         {
             self.switches.push(Switch::new(&name, on));
         }
+        // As in `ifeq ($(BACKEND),cuda)`.
+        if let Some(found) = regex!(r"^\$[({](\w+)[)}]\s+((?i)cuda)$").captures(both_sides.trim()) {
+            self.switches.extend(
+                (is_live && values[0] != values[1]).then(|| Switch::new(&found[1], &found[2])),
+            );
+        }
         Some((values[0] == values[1]) ^ (test == "def") ^ (negation == "n"))
     }
 
@@ -197,17 +206,37 @@ impl<'a> Makefile<'a> {
         Some(chosen).filter(|goal| !goal.is_empty()).or(first.cloned()).unwrap_or_default()
     }
 
-    /// Where the default goal does not build the project.
-    pub(super) fn better_goal(&self) -> Option<String> {
-        let builds_nothing = regex!(r"^(help|usage|clean|.*\.o)$").is_match(&self.default_goal());
+    /// Where the default goal does not build the project, or also runs it.
+    pub(super) fn better_goals(&self) -> Option<String> {
+        let default = self.default_goal();
+        if self.only_runs(&default) {
+            let needed = self.rules[&default].prerequisites.known();
+            return needed
+                .filter(|it| it.split_whitespace().all(is_plain))
+                .map(|it| it.trim().to_owned());
+        }
+        let builds_nothing = regex!(r"^(help|usage|clean|.*\.o)$").is_match(&default);
         ["all", "build"]
             .map(str::to_owned)
             .into_iter()
             .find(|goal| builds_nothing && self.rules.contains_key(goal))
     }
 
+    /// Its commands start the programs that it depends on.
+    fn only_runs(&self, goal: &str) -> bool {
+        self.rules.get(goal).is_some_and(|rule| {
+            let runs = |(line, _): &(String, bool)| {
+                regex!(r"^[@\s-]*\./").is_match(&self.variables.expand(line).possible)
+            };
+            let is_script = |(line, _): &(String, bool)| regex!(r"\.(sh|py|pl)\b|>").is_match(line);
+            !rule.prerequisites.possible.is_empty()
+                && !rule.recipe.is_empty()
+                && rule.recipe.iter().all(|line| runs(line) && !is_script(line))
+        })
+    }
+
     /// One that only builds a program called `test` is none.
-    pub(super) fn test_goal(&self) -> Option<&'static str> {
+    pub(super) fn test_goal(&self) -> Option<String> {
         let runs = |goal: &str| {
             let recipe = self.rules.get(goal).map_or(&[][..], |rule| &rule.recipe);
             let only_builds =
@@ -216,7 +245,9 @@ impl<'a> Makefile<'a> {
                 .iter()
                 .any(|(line, _)| !only_builds.is_match(&self.variables.expand(line).possible))
         };
-        ["check", "test", "tests"].into_iter().find(|goal| runs(goal))
+        let named =
+            ["check", "test", "tests"].map(str::to_owned).into_iter().find(|goal| runs(goal));
+        named.or(Some(self.default_goal()).filter(|goal| self.only_runs(goal) && is_plain(goal)))
     }
 
     /// The goals that a user could name.

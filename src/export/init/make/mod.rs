@@ -31,13 +31,13 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
     }
     let (reading, files) = read(&arguments);
     let words = arguments.iter().map(|argument| argument.spelt(""));
-    let goal = files[0].better_goal().filter(|_| arguments.iter().all(|it| it.value.is_some()));
+    let goal = files[0].better_goals().filter(|_| arguments.iter().all(|it| it.value.is_some()));
     draft.build = vec![itertools::chain!([r#"make -j"$JOBS""#.into()], words, goal).join(" ")];
     draft.artifacts = reading.made.iter().unique().cloned().collect();
     draft.follows_archs = survey.mentions(regex!("CUDAARCHS"));
     draft.test = files[0].test_goal().map(|goal| {
         let variables = arguments.iter().filter(|it| it.value.is_some()).map(|it| it.spelt(""));
-        itertools::chain!(["make".into()], variables, [goal.to_owned()]).join(" ")
+        itertools::chain!(["make".into()], variables, [goal]).join(" ")
     });
     if reading.mentions(regex!(r"\bcmake\b")) {
         draft.packages.insert("cmake".into());

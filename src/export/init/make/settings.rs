@@ -14,8 +14,12 @@ const TOOLKIT: &str = "/usr/local/cuda";
 
 /// Each with the value that fits a cell, and why.
 pub(super) fn for_a_cell(files: &[Makefile]) -> Vec<(Switch, &'static str)> {
-    let all = files.iter().flat_map(|file| paths(file).chain(archs(file)));
-    all.filter(|(it, _)| is_plain(&it.name)).unique_by(|(it, _)| it.name.clone()).collect()
+    let all = files.iter().flat_map(|file| {
+        paths(file).chain(unset_toolkits(file)).chain(archs(file)).chain(strict_loops(file))
+    });
+    all.filter(|(it, _)| is_plain(it.name.trim_start_matches('.')))
+        .unique_by(|(it, _)| it.name.clone())
+        .collect()
 }
 
 fn paths<'a>(file: &'a Makefile) -> impl Iterator<Item = (Switch, &'static str)> + 'a {
@@ -33,6 +37,13 @@ fn paths<'a>(file: &'a Makefile) -> impl Iterator<Item = (Switch, &'static str)>
     })
 }
 
+/// Those that the user is expected to have in the environment.
+fn unset_toolkits<'a>(file: &'a Makefile) -> impl Iterator<Item = (Switch, &'static str)> + 'a {
+    let used = regex!(r"\$[({](CUDA\w*)[)}]/(?:bin|include|lib)").captures_iter(&file.lines);
+    let unset = used.filter(|found| file.variables.value(&found[1]).possible.trim().is_empty());
+    unset.map(|found| (Switch::new(&found[1], TOOLKIT), "leads to the cell's toolkit"))
+}
+
 /// Those that go into an arch flag, and are empty, ask a GPU, or name one that is too old.
 fn archs<'a>(file: &'a Makefile) -> impl Iterator<Item = (Switch, &'static str)> + 'a {
     let in_a_flag =
@@ -42,7 +53,7 @@ fn archs<'a>(file: &'a Makefile) -> impl Iterator<Item = (Switch, &'static str)>
             found.get(1).map_or_else(|| (&found[2], "sm_80"), |it| (it.as_str(), "80"));
         // A loop's variable stands for a list.
         let mut loops =
-            regex!(r"foreach\s+(\w+)\s*,\s*(?:\$[({](\w+))?").captures_iter(&file.lines);
+            regex!(r"foreach\s+(\w+)\s*,\s*(?:\$[({](\w+)[)}])?").captures_iter(&file.lines);
         let name = match loops.find(|it| &it[1] == name) {
             Some(found) => found.get(2)?.as_str(),
             None => Some(name).filter(|name| name.parse::<u8>().is_err())?,
@@ -67,4 +78,13 @@ fn archs<'a>(file: &'a Makefile) -> impl Iterator<Item = (Switch, &'static str)>
         };
         Some((Switch::new(name, arch), why))
     })
+}
+
+/// A shell loop gives only the status of its last round, which would hide a failed compile.
+fn strict_loops(file: &Makefile) -> Option<(Switch, &'static str)> {
+    let loops = regex!(r"(?m)^\t.*\bfor\s+\w+\s+in\b.*(?i:make|nvcc).*\bdone\b.*");
+    let mut loops = loops.find_iter(&file.lines).map(|it| it.as_str());
+    let is_lax = loops.any(|it| !regex!(r"\|\||\bexit\b|set -e|clean").is_match(it));
+    is_lax
+        .then(|| (Switch::new(".SHELLFLAGS", "-ec"), "makes the Makefile's loops stop at an error"))
 }

@@ -12,7 +12,8 @@ use crate::export::init::{
     text::{Text, Work},
 };
 
-const IN_EVERY_CELL: [(&str, &str); 6] = [
+const IN_EVERY_CELL: [(&str, &str); 7] = [
+    ("RM", "rm -f"),
     ("CUDA_HOME", "/usr/local/cuda"),
     ("CUDA_PATH", "/usr/local/cuda"),
     ("CC", "gcc"),

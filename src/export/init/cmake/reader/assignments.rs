@@ -17,7 +17,7 @@ impl Reader<'_> {
         let (name, value) = match (command, &plain[..]) {
             ("set", [name, .., "PARENT_SCOPE"]) => {
                 let value = Text::join(&words[1..words.len() - 1], ";");
-                return self.variables.set(name, Some(value), is_certain, 1);
+                return self.variables.set(name, Some(value), self.always(is_certain), 1);
             }
             ("set", [name, rest @ ..])
                 if let Some(end) = rest.iter().position(|it| *it == "CACHE") =>
@@ -25,12 +25,17 @@ impl Reader<'_> {
                 let value = Text::join(&words[1..=end], ";");
                 match rest {
                     [.., "FORCE"] | [.., "INTERNAL", _] => {
-                        let value = if is_certain { value } else { old(name).or(&value) };
+                        let value =
+                            if self.always(is_certain) { value } else { old(name).or(&value) };
                         self.variables.cache.insert((*name).to_owned(), value);
                     }
                     [.., "BOOL", _] => self.option(name, value),
                     _ => {
-                        let value = if is_certain { value } else { Text::default().or(&value) };
+                        let value = if self.always(is_certain) {
+                            value
+                        } else {
+                            Text::default().or(&value)
+                        };
                         self.variables.cache.entry((*name).to_owned()).or_insert(value);
                     }
                 }

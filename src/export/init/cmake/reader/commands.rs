@@ -1,6 +1,6 @@
 //! What each of CMake's commands means for the build.
 
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
 use itertools::Itertools;
 
@@ -19,10 +19,10 @@ impl Reader<'_> {
         let has = |word| plain.contains(&word);
         let mut is_noted = true;
         match (name, &plain[..]) {
-            ("message", _) => {
-                return self.reading.stops |=
-                    is_certain && (has("FATAL_ERROR") || has("SEND_ERROR"));
+            ("message", ["FATAL_ERROR" | "SEND_ERROR", said @ ..]) if self.always(is_certain) => {
+                return self.reading.stop_with(&said.concat());
             }
+            ("message", _) => return,
             ("option" | "cmake_dependent_option", [option, rest @ ..]) => {
                 return self.option(
                     option,
@@ -59,7 +59,7 @@ impl Reader<'_> {
                 if *language == "HIP" { "" } else { "found" },
             ),
             ("find_package", [package, ..]) => {
-                is_noted = self.find_package(package, has("REQUIRED"))
+                is_noted = self.find_package(package, has("REQUIRED"), self.always(is_certain))
             }
             ("add_subdirectory", [folder, ..]) => {
                 self.knows_all_made &= words.len() == 1 && words[0].known().is_some();
@@ -82,7 +82,7 @@ impl Reader<'_> {
                 }
             }
             ("add_executable" | "add_library" | "cuda_add_executable" | "cuda_add_library", _) => {
-                self.add_target(name, &plain, is_certain);
+                self.add_target(name, &plain, self.always(is_certain));
             }
             ("add_test" | "gtest_add_tests", _) => {
                 self.reading.has_tests |= survey::is_own(&self.folder)
@@ -106,7 +106,7 @@ impl Reader<'_> {
             !plain.iter().any(|it| moves_files.is_match(it) && !it.contains("SEPARABLE"));
         if is_noted {
             let line = Text::join([&name.into()].into_iter().chain(words), " ");
-            self.reading.add(&self.folder, &line, is_certain);
+            self.note(&line, is_certain);
         }
     }
 
@@ -119,7 +119,7 @@ impl Reader<'_> {
     }
 
     /// Whether a cell would have it.
-    fn find_package(&mut self, package: &str, is_required: bool) -> bool {
+    fn find_package(&mut self, package: &str, is_required: bool, is_certain: bool) -> bool {
         let is_there = regex!("^(CUDA(Toolkit)?|Threads|OpenMP|Git)$").is_match(package);
         let is_found = is_there || is_required || self.needed.iter().any(|it| it == package);
         for name in [package, &package.to_uppercase()] {
@@ -127,8 +127,11 @@ impl Reader<'_> {
         }
         if is_found {
             self.variables.set_by_others.push(format!("{}_", package.to_uppercase()));
-            self.reading.requires.insert(package.to_owned());
-        } else if !self.reading.stops {
+            // The project's own module may well find it among the project's files.
+            let module = format!("Find{package}.cmake");
+            let has_module = self.survey.paths.iter().any(|path| path.ends_with(&module));
+            self.reading.require(package, is_certain && !has_module);
+        } else if self.reading.stop.is_none() {
             self.last_not_found = Some(package.to_owned());
         }
         is_found
@@ -136,10 +139,11 @@ impl Reader<'_> {
 
     fn add_target(&mut self, command: &str, words: &[&str], is_certain: bool) {
         let has = |word| words.contains(&word);
+        let name = words.first().copied().unwrap_or_default();
+        self.targets.insert(name.to_owned(), is_certain);
         if ["ALIAS", "IMPORTED", "INTERFACE", "OBJECT"].into_iter().any(has) {
             return self.knows_all_made &= !has("OBJECT");
         }
-        let name = words.first().copied().unwrap_or_default();
         let file = match () {
             () if command.ends_with("executable") => name.to_owned(),
             () if has("SHARED") || has("MODULE") => format!("lib{name}.so"),
@@ -173,19 +177,26 @@ impl Reader<'_> {
             if name.starts_with("pkg_") && words.contains(&"REQUIRED".into()) {
                 let modules =
                     words[1..].iter().filter_map(|it| regex!(r"^[a-z][\w+-]*").find(&it.possible));
-                self.reading.requires.extend(modules.map(|module| module.as_str().to_owned()));
+                let is_certain = self.always(is_certain);
+                modules.for_each(|module| self.reading.require(module.as_str(), is_certain));
             }
             return;
         };
-        self.variables.scopes.extend(routine.has_own_scope.then(HashMap::new));
-        let numbered = (0..words.len()).map(|place| format!("ARGV{place}"));
-        for (name, word) in routine.parameters.iter().cloned().zip(words).chain(numbered.zip(words))
-        {
-            self.set(&name, word.clone());
+        let run = |reader: &mut Self, is_certain| {
+            let numbered = (0..words.len()).map(|place| format!("ARGV{place}"));
+            for (name, word) in
+                routine.parameters.iter().cloned().zip(words).chain(numbered.zip(words))
+            {
+                reader.set(&name, word.clone());
+            }
+            reader.set("ARGV", Text::join(words, ";"));
+            reader.set("ARGN", Text::join(words.iter().skip(routine.parameters.len()), ";"));
+            reader.set("ARGC", words.len().to_string());
+            reader.run(&routine.body, is_certain);
+        };
+        match routine.has_own_scope {
+            true => self.in_a_scope(is_certain, |reader| run(reader, true)),
+            false => run(self, is_certain),
         }
-        self.set("ARGV", Text::join(words, ";"));
-        self.set("ARGN", Text::join(words.iter().skip(routine.parameters.len()), ";"));
-        self.run(&routine.body, is_certain);
-        self.variables.scopes.pop_if(|_| routine.has_own_scope);
     }
 }

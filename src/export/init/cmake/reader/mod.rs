@@ -19,12 +19,21 @@ use super::{
 use crate::{
     base::files,
     export::init::{
+        is_plain,
         reading::{Reading, Switch},
         survey::Survey,
         text::{self, Branches, Text, Truth, Work},
     },
 };
 
+/// Of these, the last value in each folder counts.
+const WATCHED: [&str; 5] = [
+    "CMAKE_CUDA_ARCHITECTURES",
+    "CMAKE_CUDA_FLAGS",
+    "CMAKE_CUDA_FLAGS_RELEASE",
+    "CUDA_NVCC_FLAGS",
+    "Boost_USE_STATIC_LIBS",
+];
 const DEEPEST: usize = 24;
 /// Of optional packages that turn out to be needed.
 const MOST_RETRIES: usize = 8;
@@ -41,6 +50,8 @@ pub(super) fn read(survey: &Survey, given: &[&Switch]) -> Reading {
             reading: Reading::default(),
             folder: PathBuf::new(),
             last_not_found: None,
+            targets: HashMap::new(),
+            is_scope_in_doubt: false,
             knows_all_made: true,
             work: Work::default(),
             depth: 0,
@@ -49,7 +60,7 @@ pub(super) fn read(survey: &Survey, given: &[&Switch]) -> Reading {
         reader.variables.cache.extend(given);
         reader.enter(PathBuf::new(), true);
         let Reader { mut reading, last_not_found, knows_all_made, .. } = reader;
-        match last_not_found.filter(|_| reading.stops && needed.len() < MOST_RETRIES) {
+        match last_not_found.filter(|_| reading.stop.is_some() && needed.len() < MOST_RETRIES) {
             Some(package) => needed.push(package),
             None => {
                 reading.made.retain(|_| knows_all_made);
@@ -75,6 +86,9 @@ struct Reader<'a> {
     reading: Reading,
     folder: PathBuf,
     last_not_found: Option<String>,
+    targets: HashMap<String, bool>,
+    /// This function or folder may not be entered at all. Its own variables are still known.
+    is_scope_in_doubt: bool,
     knows_all_made: bool,
     work: Work,
     depth: usize,
@@ -97,27 +111,53 @@ impl Reader<'_> {
     fn enter(&mut self, folder: PathBuf, is_certain: bool) {
         let file = folder.join("CMakeLists.txt");
         self.reading.needs_other_code |= !self.survey.has(&file);
-        self.variables.scopes.push(HashMap::new());
-        self.set("CMAKE_CURRENT_SOURCE_DIR", absolute(&folder));
         let outer = std::mem::replace(&mut self.folder, folder);
-        self.include(&file, is_certain);
-        // Only their last values count.
-        for name in [
-            "CMAKE_CUDA_ARCHITECTURES",
-            "CMAKE_CUDA_FLAGS",
-            "CMAKE_CUDA_FLAGS_RELEASE",
-            "CUDA_NVCC_FLAGS",
-        ] {
-            if let Some(value) = self.variables.get(name) {
-                self.reading.add(
-                    &self.folder,
-                    &Text::join([&name.into(), &value], " "),
-                    is_certain,
-                );
+        self.in_a_scope(is_certain, |reader| {
+            reader.set("CMAKE_CURRENT_SOURCE_DIR", absolute(&reader.folder));
+            reader.include(&file, true);
+            for name in WATCHED {
+                if let Some(value) = reader.variables.get(name) {
+                    reader.note(&Text::join([&name.into(), &value], " "), true);
+                }
+            }
+        });
+        self.folder = outer;
+    }
+
+    fn in_a_scope(&mut self, is_certain: bool, work: impl FnOnce(&mut Self)) {
+        let was_in_doubt = self.is_scope_in_doubt;
+        self.is_scope_in_doubt |= !is_certain;
+        self.variables.scopes.push(HashMap::new());
+        work(self);
+        self.variables.scopes.pop();
+        self.is_scope_in_doubt = was_in_doubt;
+    }
+
+    /// For what outlasts this scope.
+    fn always(&self, is_certain: bool) -> bool {
+        is_certain && !self.is_scope_in_doubt
+    }
+
+    fn note(&mut self, line: &Text, is_certain: bool) {
+        let is_certain = self.always(is_certain);
+        self.reading.add(&self.folder, line, is_certain);
+    }
+
+    /// As in `if(BACKEND STREQUAL "cuda")`.
+    fn offer_backend(&mut self, condition: &[(Text, bool)]) {
+        for [(name, _), (test, _), (value, _)] in condition.array_windows() {
+            let is_set_here =
+                self.variables.scopes.iter().any(|scope| scope.contains_key(&name.possible));
+            let now = self.variables.get(&name.possible).unwrap_or_default();
+            if test.possible == "STREQUAL"
+                && value.possible.eq_ignore_ascii_case("cuda")
+                && is_plain(&name.possible)
+                && !is_set_here
+                && now != *value
+            {
+                self.reading.offer(Switch::new(&name.possible, &value.possible));
             }
         }
-        self.folder = outer;
-        self.variables.scopes.pop();
     }
 
     fn include(&mut self, file: &Path, is_certain: bool) {
@@ -142,7 +182,17 @@ impl Reader<'_> {
             commands = rest;
             let words = self.variables.words(&command.arguments);
             self.work.add_step(words.iter().map(|(word, _)| word.possible.len() + 8).sum());
-            let truth = || Condition { survey: self.survey, variables: &self.variables }.of(&words);
+            if command.name.ends_with("if") {
+                self.offer_backend(&words);
+            }
+            let truth = || {
+                Condition {
+                    survey: self.survey,
+                    variables: &self.variables,
+                    targets: &self.targets,
+                }
+                .of(&words)
+            };
             let runs = text::both(goes_on, branches.runs());
             match command.name.as_str() {
                 "if" => branches.open(truth()),
