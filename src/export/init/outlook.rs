@@ -7,6 +7,11 @@ use itertools::Itertools;
 use super::{Draft, reading::Reading, regex, signs, sources::BuiltSources, survey, survey::Survey};
 use crate::base::text;
 
+const HPC_SDK: &str =
+    "the build needs NVIDIA's HPC compilers, which no cell has. Add them with `image` or `mounts`";
+const STATIC_BOOST: &str =
+    "the build sets Boost_USE_STATIC_LIBS, and conda-forge has only a shared Boost. Turn that off";
+
 /// Where the build would fail in every cell for want of an edit, it is written as a comment. Its
 /// failure would pass for an incompatibility.
 pub(crate) fn warn(survey: &Survey, reading: &Reading, built: &BuiltSources, draft: &mut Draft) {
@@ -18,17 +23,19 @@ pub(crate) fn warn(survey: &Survey, reading: &Reading, built: &BuiltSources, dra
             "the build {how} {names}, which `init` does not know. Add it to `packages` or `mounts`"
         )
     };
+    let stops_with = |said: &String| {
+        let said = text::printable(said);
+        format!("by default the build stops with \"{said}\". Give it the options that it needs")
+    };
+    let needs_hpc_sdk =
+        built.has_cuda_fortran || reading.mentions(regex!(r"(?m)^\s*(nvfortran|pgf\w+|nvc\+\+)\s"));
+    let needs_static_boost =
+        reading.mentions(regex!(r"(?i)Boost_USE_STATIC_LIBS .*\b(on|true|1)\b"));
     let obstacles = [
-        reading.stop.as_ref().map(|said| {
-            format!("by default the build stops with \"{}\". Give it the options that it needs", text::printable(said))
-        }),
+        reading.stop.as_ref().map(stops_with),
         (!needed.is_empty()).then(|| asks_for(&needed, "requires")),
-        (built.has_cuda_fortran || reading.mentions(regex!(r"(?m)^\s*(nvfortran|pgf\w+|nvc\+\+)\s"))).then(|| {
-            "the build needs NVIDIA's HPC compilers, which no cell has. Add them with `image` or `mounts`".into()
-        }),
-        reading.mentions(regex!(r"(?i)Boost_USE_STATIC_LIBS .*\b(on|true|1)\b")).then(|| {
-            "the build sets Boost_USE_STATIC_LIBS, and conda-forge has only a shared Boost. Turn that off".into()
-        }),
+        needs_hpc_sdk.then(|| HPC_SDK.into()),
+        needs_static_boost.then(|| STATIC_BOOST.into()),
     ];
     draft.needs_an_edit = draft.build.is_empty() || obstacles.iter().any(Option::is_some);
     draft.notes.extend(obstacles.into_iter().flatten());
