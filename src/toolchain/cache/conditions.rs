@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -59,7 +58,7 @@ impl Conditions {
         }
         reading.check_unchanged()?;
         let is_literal = reading.is_literal || outputs.has_unnamed_file();
-        // Nothing was captured for `-o /dev/null`, so it cannot stand for a call that writes a file.
+        // Nothing was captured for `-o /dev/null`, so it cannot stand for a call that writes one.
         let is_accounted_for = |number, name: &String| {
             outputs.has_file(number) || outputs.has_target(number) || shape.absorbed.contains(name)
         };
@@ -105,7 +104,7 @@ impl Conditions {
     }
 }
 
-/// Files with the same content, of which `#pragma once` may have skipped one.
+/// Files with the same content, of which `#pragma once` or `#import` may have skipped one.
 fn ask_about_twins(oracle: &mut Oracle, reading: &mut Reading) {
     let read = reading.questions.keys().filter_map(|it| match it {
         Question::Content(path) => Some(path.clone()),
@@ -114,9 +113,6 @@ fn ask_about_twins(oracle: &mut Oracle, reading: &mut Reading) {
     let by_content =
         read.into_group_map_by(|it| oracle.answer(&Question::Content(it.clone())).to_owned());
     for twins in by_content.into_values().filter(|twins| twins.len() > 1).sorted() {
-        let text = std::fs::read(&twins[0]).unwrap_or_default();
-        if memmem::find(&text, b"once").is_some() {
-            reading.ask(Question::SameTimes(twins));
-        }
+        reading.ask(Question::SameTimes(twins));
     }
 }
