@@ -1,6 +1,6 @@
 //! Projects that start with `./configure`.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use itertools::Itertools;
 
@@ -30,8 +30,9 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
     {
         draft.packages.insert("autoconf-archive".into());
     }
-    let options = cuda_options(&script);
-    draft.notes.extend(options.iter().map(|option| format!("`{option}` turns the kernels on")));
+    let options = cuda_options(&script).into_iter().chain(options_around_kernels(survey, &script));
+    let options = options.unique_by(|it| it.split('=').next().map(str::to_owned)).collect_vec();
+    draft.notes.extend(options.iter().map(|option| format!("`{option}` is given for the kernels")));
     draft.build.push(["./configure".to_owned()].into_iter().chain(options).join(" "));
     draft.build.push(make);
     if survey.mentions(regex!(r"(?m)^\s*(TESTS\s*\+?=|check(-local)?\s*:)")) {
@@ -79,5 +80,31 @@ fn cuda_options(script: &str) -> Vec<String> {
             && (shows_a_value || is_a_path || option != "--with-cuda");
         if takes_a_folder { format!("{option}=\"$CUDA_HOME\"") } else { option }
     });
-    options.unique().collect()
+    options.collect()
+}
+
+/// Where every `.cu` file stands in one of automake's conditionals, the fewest options for one.
+fn options_around_kernels(survey: &Survey, script: &str) -> Vec<String> {
+    let conditionals =
+        regex!(r"AM_CONDITIONAL\(\s*\[?(\w+)\]?\s*,[^\n]*?\$\{?(enable|with)_(\w+)\W+=\W+x?yes");
+    let options: HashMap<_, _> = conditionals
+        .captures_iter(script)
+        .map(|it| (it[1].to_owned(), format!("--{}-{}", &it[2], it[3].replace('_', "-"))))
+        .collect();
+    let mut ways: Vec<Vec<String>> = Vec::new();
+    for (_, text) in survey.build_files.iter().filter(|(path, _)| path.ends_with("Makefile.am")) {
+        let mut open = Vec::new();
+        for line in text.lines() {
+            match line.split_whitespace().collect_vec()[..] {
+                ["if", name] => open.push(options.get(name).cloned()),
+                ["else", ..] => open.last_mut().into_iter().for_each(|it| *it = None),
+                ["endif", ..] => drop(open.pop()),
+                _ if regex!(r"\w\.cu\b").is_match(line) && !line.starts_with("EXTRA_DIST") => {
+                    ways.push(open.iter().flatten().cloned().collect());
+                }
+                _ => {}
+            }
+        }
+    }
+    ways.into_iter().min_by_key(Vec::len).unwrap_or_default()
 }

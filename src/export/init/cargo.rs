@@ -51,8 +51,10 @@ pub(crate) fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) -> 
         draft.artifacts.extend(files.map(|file| format!("target/release/{file}")));
     }
     let writes_bare_code = regex!(r#"[\s"']--?(ptx|cubin)[\s"']|bindgen_cuda|cudaforge"#);
-    if survey.mentions(writes_bare_code) {
-        draft.artifacts.push("**/*.{ptx,cubin}".into());
+    // A script that can also make objects may never take the branch that writes bare code.
+    let writes_objects = regex!(r#"\.cuda\(true|"--?(c|dc|lib|compile|shared)""#);
+    if survey.mentions(writes_bare_code) && !survey.mentions(writes_objects) {
+        draft.artifacts.push("**/*.{ptx,cubin,fatbin}".into());
     }
     if survey.mentions(regex!("bindgen_cuda|cudaforge")) {
         // These ask nvidia-smi unless they are told.

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::base::files;
 
+const EVERY_MACHINE: [(&str, &str); 2] = [("system", "linux"), ("cpu_family", "x86_64")];
 const MOST_FOLDERS: usize = 2000;
 /// A condition that is longer was not written by hand.
 const LONGEST_CONDITION: usize = 1000;
@@ -35,8 +36,11 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
 pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Reading) {
     draft.packages.extend(["ninja", "pkg-config"].map(str::to_owned));
     let (on, reading) = switches::choose(survey, draft, "-D", |on| {
+        let machines = itertools::iproduct!(["host", "build", "target"], EVERY_MACHINE);
+        let values = machines
+            .map(|(machine, (fact, value))| (format!("{machine}_machine.{fact}()"), value.into()));
         let mut reader =
-            Reader { survey, values: HashMap::new(), reading: Reading::default(), folders: 0 };
+            Reader { survey, values: values.collect(), reading: Reading::default(), folders: 0 };
         reader.declare_options(on);
         reader.enter(Path::new(""), true);
         reader.reading

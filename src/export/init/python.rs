@@ -111,10 +111,14 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
 
     let is_test =
         |path: &Path| regex!(r"(^|/)(test_\w+|\w+_test)\.py$").is_match(&path.to_string_lossy());
-    if survey.paths.iter().any(|path| is_test(path) && survey::is_own(path)) {
-        draft.test = Some("python -m pytest".into());
-        draft.pip.push("pytest".into());
-    }
+    // pytest does not look for these names by itself.
+    let has_cases = |path: &&str| regex!(r"TestCase\)|(?m)^def test_").is_match(&survey.text(path));
+    let lone = ["test.py", "tests.py", "test/test.py", "tests/test.py"].into_iter().find(has_cases);
+    draft.test = match survey.paths.iter().any(|path| is_test(path) && survey::is_own(path)) {
+        true => Some("python -m pytest".into()),
+        false => lone.map(|path| format!("python -m pytest {path}")),
+    };
+    draft.pip.extend(draft.test.is_some().then(|| "pytest".into()));
 
     let mut reading = read_backend(survey, &setup, draft);
     add_script(&setup, &mut reading);

@@ -98,6 +98,9 @@ pub(crate) fn add_needs(
             }
         }
     }
+    let capped = draft.packages.iter().filter(|it| it.as_str() != package_name(it));
+    let capped: BTreeSet<_> = capped.map(|it| package_name(it).to_owned()).collect();
+    draft.packages.retain(|package| !capped.contains(package));
     if built.has_fortran
         || reading.mentions(regex!(
             r"(?im)^\s*(project|enable_language|add_languages)\b.*\bfortran\b|^\s*AC_PROG_F(C|77)"

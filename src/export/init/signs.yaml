@@ -37,6 +37,8 @@
 - {packages: [openmpi], header: mpi.h, library: mpi, program: mpi(cc|cxx|c\+\+|f90|f77|fort)}
 - {packages: [ocl-icd, opencl-headers], header: CL/@, library: OpenCL}
 - {packages: [libboost-devel], header: boost/@, library: boost(_@)?}
+# Boost 1.89 dropped that library.
+- {packages: [libboost-devel<1.89], library: boost_system}
 # Eigen 5 refuses a project that asks for 3.
 - {packages: [eigen<4], header: (eigen3/)?Eigen/@, library: eigen3}
 - {packages: [libblas, libcblas, liblapack], library: blas|cblas|lapack}

@@ -8,7 +8,7 @@ use super::{
 };
 
 /// Each costs another reading of the build files.
-const MOST_TRIED: usize = 24;
+pub(crate) const MOST_TRIED: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
 enum Purpose {
@@ -76,7 +76,14 @@ pub(crate) fn choose(
             || with_it.needs_other_code && !reading.needs_other_code
             || signs::unknown_needs(&with_it).len() > signs::unknown_needs(&reading).len();
         let spelt = switch.spelt(start);
-        if mends || !breaks && after > before && (before == 0 || purpose == Purpose::Cuda) {
+        let adds_kernels = !breaks && after > before && (before == 0 || purpose == Purpose::Cuda);
+        // The count is the same where a build seems to compile every file either way.
+        let does_as_named = purpose == Purpose::Cuda
+            && switch.value.is_some()
+            && after >= before.max(1)
+            && with_it.possible != reading.possible
+            && !asks_for_more;
+        if mends || adds_kernels || does_as_named {
             draft.notes.push(format!("`{spelt}` turns the kernels on"));
         } else if adds_tests && !asks_for_more {
             draft.notes.push(format!("`{spelt}` turns the tests on"));

@@ -130,10 +130,25 @@ fn make_is_told_what_its_makefile_takes_for_granted() {
 }
 
 #[test]
+fn cmake_is_given_an_arch_that_it_pastes_into_a_flag() {
+    let flag = |name| format!("set(CUDA_NVCC_FLAGS \"-arch=sm_${{{name}}} -O3\")");
+    for name in ["SM", "CMAKE_CUDA_ARCHITECTURES"] {
+        assert!(builds_with(&of_cmake(&flag(name), &[]), &format!("-D{name}=80")), "{name}");
+    }
+    let own = format!("set(SM 86 CACHE STRING \"\")\n{}", flag("SM"));
+    assert!(!builds_with(&of_cmake(&own, &[]), "-DSM"));
+}
+
+#[test]
 fn the_test_command_is_found() {
     let of_goal = |rule| of_makefile(&format!("{RULE}\n{rule}"))["test"].take();
     assert_eq!(of_goal("check: app\n\t./app --verify"), json!(["make check"]));
     assert_eq!(of_goal("test: test.cu\n\tnvcc test.cu -o test"), json!([]));
+
+    let of_script =
+        |text| draft(&[("setup.py", "setup(ext_modules=[])"), ("test.py", text)])["test"].take();
+    assert_eq!(of_script("class A(unittest.TestCase): ..."), json!(["python -m pytest test.py"]));
+    assert_eq!(of_script("evaluate(model)"), json!([]));
 
     let tests = |needs| {
         format!(
@@ -169,6 +184,13 @@ fn only_the_libraries_of_the_default_build_are_added() {
     let found = of_cmake(cmake, &sources);
     assert_eq!(found["packages"], json!(["cmake", "libcufft-dev", "zlib"]));
     assert_eq!(found["ids"][0], "cuda12.4-gcc11-debian12");
+
+    let boost = of_cmake("find_package(Boost REQUIRED COMPONENTS system filesystem)", &[]);
+    assert_eq!(boost["packages"], json!(["cmake", "libboost-devel<1.89"]));
+    let meson = "project('a', 'cuda')\nif host_machine.system() == 'windows'\n\
+                 dependency('zlib')\nendif\nlibrary('k', 'k.cu')";
+    let found = draft(&[("meson.build", meson), ("k.cu", KERNEL)]);
+    assert_eq!(found["packages"], json!(["meson", "ninja", "pkg-config"]));
 
     let makefile =
         format!("F = -lcurand\nifeq ($(MPI),1)\nF += -lmpi\nendif{RULE}\nother:\n\tnvcc -lcublas");
@@ -332,6 +354,11 @@ fn cuda_is_turned_on_however_the_project_spells_it() {
     let options = "option('gpu', type: 'combo', choices: ['none', 'cuda'])";
     let found = draft(&[("meson.build", meson), ("meson.options", options), ("k.cu", KERNEL)]);
     assert!(builds_with(&found, "-Dgpu=cuda"));
+    let either_way = "project('a', 'cpp')\nrun_command('date')\nfind_program('nvcc', required: \
+                      true)\nif get_option('use_cuda')\nflags = ['-DGPU']\nendif";
+    let options = "option('use_cuda', type: 'boolean', value: false)";
+    let found = draft(&[("meson.build", either_way), ("meson.options", options), ("k.cu", KERNEL)]);
+    assert!(builds_with(&found, "-Duse_cuda=true"));
     let setup = "if os.environ.get('WITH_CUDA', 'off') == 'ON':\n  run(['nvcc', 'k.cu'])\nsetup(ext_modules=[])";
     assert_eq!(draft(&[("setup.py", setup), ("k.cu", KERNEL)])["env"], json!({"WITH_CUDA": "ON"}));
     let configure = "AC_ARG_WITH([cuda], [the toolkit], [CUDA=$withval], [CUDA=/usr/local/cuda])";
@@ -345,6 +372,27 @@ fn cuda_is_turned_on_however_the_project_spells_it() {
         builds_with(&found, "./configure --with-cuda=\"$CUDA_HOME\"")
             && !builds_with(&found, "autoreconf")
     );
+}
+
+#[test]
+fn configure_gets_the_option_without_which_no_kernel_is_built() {
+    let configure = "AM_CONDITIONAL(USE_MPI, test \"$enable_mpi\" = \"yes\")";
+    let optional = "if USE_MPI\na_SOURCES = k.cu\nendif\n";
+    for (always, is_given) in [("", true), ("b_SOURCES = k.cu", false)] {
+        let makefile = format!("{optional}{always}");
+        let files = [("configure.ac", configure), ("Makefile.am", &makefile), ("k.cu", KERNEL)];
+        assert_eq!(builds_with(&draft(&files), "./configure --enable-mpi"), is_given);
+    }
+}
+
+#[test]
+fn a_crates_bare_gpu_code_is_an_artifact_only_if_some_must_be_written() {
+    for (other, last) in [("--fatbin", "**/*.{ptx,cubin,fatbin}"), ("-c", "target/release/a")] {
+        let script = format!("nvcc(if is_portable {{ \"--ptx\" }} else {{ \"{other}\" }})");
+        let manifest = "[package]\nname = 'a'";
+        let found = draft(&[("Cargo.toml", manifest), ("build.rs", &script), ("src/main.rs", "")]);
+        assert_eq!(found["artifacts"].as_array().unwrap().last().unwrap(), last);
+    }
 }
 
 #[test]

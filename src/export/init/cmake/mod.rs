@@ -12,7 +12,7 @@ use super::{
     reading::{Reading, Switch},
     regex,
     survey::Survey,
-    switches,
+    switches::{self, MOST_TRIED},
 };
 
 const ARCHS: &str = "CMAKE_CUDA_ARCHITECTURES";
@@ -51,7 +51,7 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
         let archs = archs.map(|archs| Switch::new(ARCHS, archs));
         reader::read(survey, &itertools::chain!(on, &archs, &for_a_wheel).collect_vec())
     };
-    let (on, told) = switches::choose(survey, draft, "-D", |on| read(on, Some(GIVEN)));
+    let (mut on, told) = switches::choose(survey, draft, "-D", |on| read(on, Some(GIVEN)));
     let mut settings = regex!(r"CUDA_ARCHITECTURES (.*)").captures_iter(&told.possible);
     // Another property may follow.
     let is_as_given = |value: &str| {
@@ -61,6 +61,11 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
         && !told.mentions(regex!(
             r"(?m)^cuda_(add_\w+|compile\w*) |[\s;]--?(gencode|arch|generate-code)\b"
         ));
+    let arch = arch_to_fill_in(survey, &on, |on| read(on, None));
+    if let Some(spelt) = arch.as_ref().map(|switch| switch.spelt("-D")) {
+        draft.notes.push(format!("`{spelt}` names an arch, as the build has none of its own"));
+    }
+    on.extend(arch);
     let by_itself = read(&on, None);
     let reading = match draft.follows_archs {
         true => Reading { certain: by_itself.certain, ..told },
@@ -78,4 +83,17 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
         draft.notes.push(format!("`{DETECTED_GPU}` names a GPU, as a build has none to ask"));
     }
     (options, reading)
+}
+
+/// A value for the variable that would otherwise leave a flag such as `-arch=sm_${ARCH}` unfinished.
+fn arch_to_fill_in(
+    survey: &Survey,
+    on: &[Switch],
+    read: impl Fn(&[Switch]) -> Reading,
+) -> Option<Switch> {
+    let is_unfinished = |on: &[Switch]| regex!(r"=(sm|compute)_[\s,;]").is_match(&read(on).certain);
+    let names = survey.captures(regex!(r"=(?:sm|compute)_\$\{(\w+)\}")).unique().take(MOST_TRIED);
+    let mut switches = names.map(|name| Switch::new(name, "80")).peekable();
+    (switches.peek().is_some() && is_unfinished(on))
+        .then(|| switches.find(|it| !is_unfinished(&[on, std::slice::from_ref(it)].concat())))?
 }

@@ -59,7 +59,10 @@ impl Reader<'_> {
                 if *language == "HIP" { "" } else { "found" },
             ),
             ("find_package", [package, ..]) => {
-                is_noted = self.find_package(package, has("REQUIRED"), self.always(is_certain))
+                is_noted = self.find_package(package, has("REQUIRED"), self.always(is_certain));
+                if is_noted && *package == "Boost" && has("system") {
+                    self.reading.require("boost_system", self.always(is_certain));
+                }
             }
             ("add_subdirectory", [folder, ..]) => {
                 self.knows_all_made &= words.len() == 1 && words[0].known().is_some();
