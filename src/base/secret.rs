@@ -136,7 +136,7 @@ pub(crate) fn known() -> Option<Arc<KnownSecrets>> {
 
 /// The hidden values that `text` holds.
 pub(crate) fn among(text: &str) -> Vec<String> {
-    let values = known().map(|known| known.values.clone()).unwrap_or_default();
+    let values = known().map_or_default(|known| known.values.clone());
     values.into_iter().map(|(_, value)| value).filter(|value| text.contains(value)).collect()
 }
 

@@ -99,7 +99,7 @@ fn rows_that_may_fail_unseen(script: &str) -> BTreeSet<usize> {
     let ends_its_row = |command: &Node| {
         let rest = script.get(command.end_byte()..).unwrap_or_default().lines().next();
         let rest = rest.unwrap_or_default().trim_start();
-        let rest = rest.strip_prefix(';').unwrap_or(rest).trim_start();
+        let rest = rest.trim_prefix(';').trim_start();
         rest.is_empty() || rest.starts_with('#')
     };
     let holds_exempt = |command: &Node| exempt.range(command.byte_range()).next().is_some();

@@ -51,7 +51,7 @@ pub(crate) fn parse(source: &str, problems: &mut Problems) -> Option<YamlNode> {
                  `>`, `{` or `[`"
                     .to_owned()
             };
-            let at = error.location().map(|at| span_in(source, at)).unwrap_or_default();
+            let at = error.location().map_or_default(|at| span_in(source, at));
             // The parser points at the value before a line that is indented with a tab.
             let tab = source[at.0..].find('\t').filter(|_| message.contains("found a tab"));
             let at = tab.map_or(at, |tab| Span(at.0 + tab, at.0 + tab + 1));

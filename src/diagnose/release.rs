@@ -72,7 +72,7 @@ fn package_of(file: PartFile, other: Option<&ListedPart>) -> Option<String> {
             .collect()
     };
     let (in_path, ours) = (words(&path), part.pin.versions());
-    let theirs = other.map(|it| it.ready.part.pin.versions()).unwrap_or_default();
+    let theirs = other.map_or_default(|it| it.ready.part.pin.versions());
     let fit = |name: &String| {
         let is_asked = part.request.specs.iter().any(|it| package_key(package_name(it)) == *name);
         let differs = other.is_some() && ours.get(name) != theirs.get(name);

@@ -31,7 +31,7 @@ impl Arch {
         let bare =
             bare.trim_end_matches("+ptx").trim_end_matches("-real").trim_end_matches("-virtual");
         let suffix = bare.chars().last().filter(|last| ['a', 'f'].contains(last));
-        let digits = bare.strip_suffix(['a', 'f']).unwrap_or(bare).replacen('.', "", 1);
+        let digits = bare.trim_suffix(['a', 'f']).replacen('.', "", 1);
         let known = || RELEASES.archs.iter().flat_map(|group| &group.names);
         let newest = known().filter_map(|name| name.parse::<u32>().ok()).max();
         (digits.parse().ok())

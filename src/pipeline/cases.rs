@@ -125,8 +125,8 @@ fn check_shape(xml: &str) -> Result<()> {
     loop {
         let event = reader.read_event()?;
         if let (Xml::Start(element) | Xml::Empty(element), 0) = (&event, depth) {
-            let name = String::from_utf8_lossy(element.name().into_inner());
-            ensure!(["testsuites", "testsuite"].contains(&&*name), "it starts with <{name}>");
+            let name = element.name().into_inner();
+            ensure!(["testsuites", "testsuite"].contains(&name), "it starts with <{name}>");
             roots += 1;
         }
         match event {

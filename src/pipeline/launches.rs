@@ -20,7 +20,7 @@ impl Launches {
     pub(crate) fn read(record: &Path) -> Option<Self> {
         record.join(DRIVER_LINK).symlink_metadata().ok()?;
         let read = |name| files::read_plain(&record.join(name)).unwrap_or_default();
-        let names = String::from_utf8_lossy(&read("kernels")).into_owned();
+        let names = String::from_utf8_lossy_owned(read("kernels"));
         let mut kernels: BTreeSet<_> = names.lines().map(str::to_owned).collect();
         Some(Self {
             count: read("launches").first_chunk().map_or(0, |bytes| u64::from_ne_bytes(*bytes)),

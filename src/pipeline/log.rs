@@ -152,7 +152,7 @@ impl Log {
             bytes.drain(..=end);
             start += end as u64 + 1;
         }
-        Ok((String::from_utf8_lossy(&bytes).into_owned(), start))
+        Ok((String::from_utf8_lossy_owned(bytes), start))
     }
 }
 

@@ -147,7 +147,7 @@ impl<'a> Search<'a> {
     }
 
     fn remove_cheapest(&mut self, just_added: Option<usize>) -> usize {
-        let loss = |cell: &&usize| (Some(**cell) == just_added, self.weight(**cell, 1));
+        let loss = |cell: &usize| (Some(*cell) == just_added, self.weight(*cell, 1));
         let cell = self
             .chosen
             .remove(self.chosen.iter().position_min_by_key(loss).expect("a cover has cells"));

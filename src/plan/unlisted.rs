@@ -25,7 +25,7 @@ pub(crate) fn cell_by_words(matrix: &Matrix, words: &str, like: Option<&Cell>) -
         (cell.values.iter().filter(|value| named.contains(value)).count(), likeness(cell))
     };
     let base = all.iter().rev().max_by_key(fit);
-    let mut axes = like.or(base).map(Cell::axes).unwrap_or_default();
+    let mut axes = like.or(base).map_or_default(Cell::axes);
     axes.extend(named.iter().map(|value| (value.axis.name().to_owned(), value.text.clone())));
     let excluded = || bad_input!("`exclude` removes the cell `{words}`");
     let cell = cell_at(matrix, &axes).ok_or_else(excluded)?;

@@ -75,7 +75,7 @@ pub(crate) fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Chang
     let has_run = |cell: &&CellResult| works(cell.status) || fails(cell.status);
     for (cell, old) in pairs(results, baseline).filter(|(cell, _)| has_run(cell)) {
         let now = look(cell.status).word;
-        let cases = old.map(|old| broken_cases(old, cell)).unwrap_or_default();
+        let cases = old.map_or_default(|old| broken_cases(old, cell));
         let key = match old.filter(has_run) {
             None => (ChangeKind::New, now.to_owned(), Vec::new()),
             Some(old) => {

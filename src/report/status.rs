@@ -71,7 +71,7 @@ pub(crate) fn look(status: Status) -> Look {
 
 /// What became of a cell, to follow its id or a count of cells.
 pub(crate) fn outcome(cell: &CellResult) -> String {
-    let stage = cell.stage.map(|stage| format!(" at {stage}")).unwrap_or_default();
+    let stage = cell.stage.map_or_default(|stage| format!(" at {stage}"));
     match cell.status {
         Status::Failed => format!("failed{stage}"),
         Status::ExpectedFailure => format!("failed{stage}, as expected"),

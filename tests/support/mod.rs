@@ -384,7 +384,7 @@ pub fn verdict(cell: &Value) -> String {
 }
 
 pub fn log_of(cell: &Value) -> String {
-    String::from_utf8_lossy(&fs_err::read(cell["log"].as_str().unwrap()).unwrap()).into_owned()
+    String::from_utf8_lossy_owned(fs_err::read(cell["log"].as_str().unwrap()).unwrap())
 }
 
 /// What the commands of the build printed.

@@ -52,7 +52,7 @@ impl Package {
         let registry = match kind {
             "sparse" => CrateRegistry::Sparse(index),
             "registry" => {
-                let host = index.path().strip_prefix("/rust-lang/")?.strip_suffix("-index")?;
+                let host = index.path().strip_circumfix("/rust-lang/", "-index")?;
                 CrateRegistry::Default(host.to_owned())
             }
             _ => return None,

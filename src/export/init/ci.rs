@@ -129,7 +129,7 @@ fn gitlab_stage(top: &Path) -> String {
         stages: Vec<String>,
     }
     let text = fs_err::read_to_string(top.join(GITLAB_FILE)).unwrap_or_default();
-    let stages = serde_saphyr::from_str::<Pipeline>(&text).map(|it| it.stages).unwrap_or_default();
+    let stages = serde_saphyr::from_str::<Pipeline>(&text).map_or_default(|it| it.stages);
     let lacks_test = !stages.iter().any(|stage| stage == "test");
     stages.into_iter().rfind(|stage| lacks_test && !stage.starts_with('.')).unwrap_or("test".into())
 }

@@ -51,7 +51,7 @@ pub(crate) async fn output(command: &mut Command, what: &str) -> Result<String> 
     if !output.status.success() {
         bail!("cannot {what}: {}", process::last_lines(&[output.stdout, output.stderr].concat()));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(String::from_utf8_lossy_owned(output.stdout))
 }
 
 impl Tools {

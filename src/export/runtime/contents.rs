@@ -84,8 +84,8 @@ impl Node {
             Self::Link(target) => {
                 let folder = path.parent().context("the root is no link")?;
                 let meant = Path::new("/").join(within_root(&folder.join(target)));
-                let relative = pathdiff::diff_paths(meant, folder)
-                    .filter(|relative| !relative.as_os_str().is_empty());
+                let relative =
+                    pathdiff::diff_paths(meant, folder).filter(|relative| !relative.is_empty());
                 let target = relative.unwrap_or(".".into());
                 tar.append_link(&mut header(tar::EntryType::Symlink, 0, mode), name, target)?;
             }

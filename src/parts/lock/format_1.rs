@@ -40,7 +40,7 @@ fn request(name: &str) -> Option<Request> {
     Some(Request {
         platform: Platform::X86_64,
         version: field("version"),
-        specs: field("specs").map(|specs| split_specs(&specs)).unwrap_or_default(),
+        specs: field("specs").map_or_default(|specs| split_specs(&specs)),
         image: (role == Role::Os).then(|| sources.next()).flatten(),
         indexes: sources.collect(),
         cuda: field("cuda"),

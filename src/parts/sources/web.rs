@@ -61,8 +61,7 @@ pub(crate) fn setting(source: Source) -> Option<&'static str> {
 
 /// The next step after a network fault.
 pub(crate) fn advice(source: Source) -> String {
-    let mirror =
-        setting(source).map(|name| format!(", or set {name} to a mirror")).unwrap_or_default();
+    let mirror = setting(source).map_or_default(|name| format!(", or set {name} to a mirror"));
     format!("Check the network and the proxy settings{mirror}, then run the command again")
 }
 

@@ -87,7 +87,7 @@ impl Tree {
             let real_parent = fs_err::canonicalize(self.root.join(parent))?;
             let meant = self.root.join(within_root(&parent.join(&target)));
             target = pathdiff::diff_paths(meant, real_parent).context("both are absolute")?;
-            if target.as_os_str().is_empty() {
+            if target.is_empty() {
                 target.push(".");
             }
         }

@@ -56,7 +56,7 @@ pub(super) fn split_outside<'a>(text: &'a str, wanted: &[char]) -> Option<(&'a s
 /// What `%` stands for, if `word` fits `pattern`.
 pub(super) fn stem<'a>(pattern: &str, word: &'a str) -> Option<&'a str> {
     match pattern.split_once('%') {
-        Some((start, end)) => word.strip_prefix(start)?.strip_suffix(end),
+        Some((start, end)) => word.strip_circumfix(start, end),
         None => (pattern == word).then_some(""),
     }
 }

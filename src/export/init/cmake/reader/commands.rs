@@ -46,7 +46,7 @@ impl Reader<'_> {
                     self.set(&format!("{start}_SOURCE_DIR"), absolute(&self.folder));
                     self.set(
                         &format!("{start}_IS_TOP_LEVEL"),
-                        if self.folder == Path::new("") { "ON" } else { "OFF" },
+                        if self.folder.is_empty() { "ON" } else { "OFF" },
                     );
                     self.variables.set_by_others.push(format!("{}_VERSION", start.to_uppercase()));
                 }
