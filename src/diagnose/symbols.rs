@@ -69,7 +69,7 @@ pub(super) fn look_up(symbol: &str, pair: &Pair) -> Option<Lead> {
             false => "Link against it.",
         };
         let lead = Lead::new(format!("This cell has `{symbol}`, in {}.", name(library)), advice);
-        return Some(Lead { clears_the_abi: true, ..lead }).filter(|_| !symbol.starts_with("__"));
+        return (!symbol.starts_with("__")).then_some(Lead { clears_the_abi: true, ..lead });
     }
     if let Some((library, other)) = now.iter().find(|(_, other)| wanted.differs_by_abi(other)) {
         let (symbol, value) = (&wanted.name, u8::from(other.has_new_strings));

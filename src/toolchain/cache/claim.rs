@@ -72,7 +72,7 @@ impl CompileClaim {
         loop {
             let path = folder.join(&name).with_extension("lock");
             if let Some(lock) = FileLock::attempt(&path)? {
-                return Ok(Some(Self { path, _lock: lock }).filter(|_| !has_waited));
+                return Ok((!has_waited).then_some(Self { path, _lock: lock }));
             }
             has_waited = true;
             let said = std::fs::read(&path).unwrap_or_default();

@@ -187,9 +187,7 @@ impl<'a> Variables<'a> {
         };
         match (name, arguments) {
             ("strip" | "sort" | "abspath" | "realpath", _) => each(&|word| Some(word.to_owned())),
-            ("subst", [from, to, text]) => {
-                Some(text.replace(from, to)).filter(|_| !from.is_empty())
-            }
+            ("subst", [from, to, text]) => (!from.is_empty()).then(|| text.replace(from, to)),
             ("patsubst", [from, to, _]) => each(&|word| {
                 Some(
                     stem(from.trim(), word)
