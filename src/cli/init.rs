@@ -7,7 +7,7 @@ use serde_json::json;
 use super::args::Common;
 use crate::{
     base::{exit::bad_input, files, text::printable},
-    export::init::{self, Proposal, ci, origin::Origin},
+    export::init::{self, Proposal, ci, origin::InstallSource},
 };
 
 #[derive(Debug, clap::Args)]
@@ -37,7 +37,7 @@ pub(crate) async fn init(common: &Common, args: InitArgs) -> Result<u8> {
         proposal = init::propose(&folder, &file)?;
     }
     if let Some(service) = args.ci {
-        let origin = Origin::find(args.install_from.as_deref())?;
+        let origin = InstallSource::find(args.install_from.as_deref())?;
         let drafted = proposal.files.first().map(|(_, text)| text.as_str());
         let workflows = ci::propose(service, &folder, &file, drafted, &origin)?;
         proposal.files.extend(workflows.files);

@@ -108,7 +108,8 @@ fn a_cmake_project_builds_the_archs_of_the_branch_that_it_takes() {
 #[test]
 fn a_header_only_library_builds_and_runs_its_tests() {
     let project = Project::empty().sharing_pins();
-    let cmake = "cmake_minimum_required(VERSION 3.20)\nproject(twice CXX)\noption(TWICE_TESTS \"\" OFF)\n\
+    let cmake = "cmake_minimum_required(VERSION 3.20)\nproject(twice CXX)\n\
+                 option(TWICE_TESTS \"\" OFF)\n\
                  if(TWICE_TESTS)\nenable_language(CUDA)\nenable_testing()\nadd_executable(t t.cu)\n\
                  add_test(NAME wrong COMMAND false)\nendif()";
     project.write("CMakeLists.txt", cmake).write("t.cu", KERNEL);
@@ -134,7 +135,8 @@ fn an_autotools_project_is_configured_with_cuda() {
     let project = Project::empty().sharing_pins();
     let configure = "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\n\
                      AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [the toolkit])])\n\
-                     AC_SUBST([NVCC], [$with_cuda/bin/nvcc])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT";
+                     AC_SUBST([NVCC], [$with_cuda/bin/nvcc])\nAC_CONFIG_FILES([Makefile])\n\
+                     AC_OUTPUT";
     project.write("configure.ac", configure).write("main.cu", KERNEL);
     project.write("Makefile.am", "all-local:\n\t$(NVCC) main.cu -o app\n");
     init_and_build(&project);

@@ -56,9 +56,11 @@ fn a_release_builds_a_project_on_glibc_2_17_with_no_rust() {
         python -m venv ~/wheel && ~/wheel/bin/pip install --quiet --no-index dist/*.whl
         for from in archive wheel; do
             mkdir ~/$from/project && cp locked/matrix.lock ~/$from/project
-            (cd ~/$from/project && ../bin/matrix init --ci github && ../bin/matrix build cuda12.4-gcc11)
-            grep -q "MATRIX_PIN: .$(sha256sum <~/archive/bin/matrix | cut -c-64)" ~/$from/project/.github/*/*-pr.yml
-            grep -q "MATRIX_SOURCE: .https://files.example/v1/$(basename dist/*.tar.gz)" ~/$from/project/.github/*/*-pr.yml
+            (cd ~/$from/project && ../bin/matrix init --ci github)
+            (cd ~/$from/project && ../bin/matrix build cuda12.4-gcc11)
+            workflow=~/$from/project/.github/workflows/matrix-pr.yml
+            grep -q "MATRIX_PIN: .$(sha256sum <~/archive/bin/matrix | cut -c-64)" $workflow
+            grep -q "MATRIX_SOURCE: .https://files.example/v1/$(basename dist/*.tar.gz)" $workflow
         done"#;
     let old = old.with("MATRIX_ENGINE", "apptainer");
     let printed = run(old.command("shell manylinux2014 -- bash -ec").arg(script)).success().stdout;

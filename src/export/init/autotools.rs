@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path};
 
 use itertools::Itertools;
 
-use super::{Draft, reading::Reading, regex, survey::Survey, text::Text};
+use super::{Draft, reading::Reading, regex, survey::Survey, text::Phrase};
 
 pub(crate) const NAMES: [&str; 3] = ["configure.ac", "configure.in", "configure"];
 
@@ -46,14 +46,14 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
         .filter(|line| regex!(r"^(AC_PROG_F|PKG_CHECK_MODULES|AX_MPI)").is_match(line));
     let for_cuda = script.lines().filter(|line| regex!(r"(?i)nvcc|-lcu|\bsm_").is_match(line));
     for line in outermost.chain(for_cuda) {
-        reading.add(Path::new(""), &Text::doubtful(line), false);
+        reading.add(Path::new(""), &Phrase::doubtful(line), false);
     }
     let insists = regex!(r"AC_CHECK_LIB\(\s*\[?(\w+)[^()]*AC_MSG_ERROR");
     insists.captures_iter(&script).for_each(|found| reading.require(&found[1], true));
     let defines = regex!(r"AC_DEFINE\w*\(\[?(\w*(CUDA|GPU)\w*)").captures_iter(&script);
     reading.add(
         Path::new(""),
-        &Text::doubtful(&defines.map(|found| found[1].to_owned()).join(" ")),
+        &Phrase::doubtful(&defines.map(|found| found[1].to_owned()).join(" ")),
         false,
     );
     reading.add_unread(
@@ -65,9 +65,10 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
 }
 
 fn cuda_options(script: &str) -> Vec<String> {
-    let declared = regex!(
-        r"(?i)(?:AC_ARG_|--)(with|enable)(?:\(\s*\[?|-)(cuda(?:[-_](?:dir|path|home|prefix))?|gpu)[\],\s=@\[)]"
-    );
+    let declared = regex!(concat!(
+        r"(?i)(?:AC_ARG_|--)(with|enable)(?:\(\s*\[?|-)",
+        r"(cuda(?:[-_](?:dir|path|home|prefix))?|gpu)[\],\s=@\[)]"
+    ));
     let options = declared.captures_iter(script).map(|found| {
         let option = format!("--{}-{}", &found[1], found[2].replace('_', "-")).to_lowercase();
         let shows_a_value = script

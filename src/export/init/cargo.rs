@@ -9,7 +9,7 @@ use super::{
     reading::Reading,
     regex,
     survey::{self, Survey},
-    text::Text,
+    text::Phrase,
 };
 use crate::project::cargo;
 
@@ -77,7 +77,7 @@ pub(crate) fn describe(survey: &Survey, asked_for: &Path, draft: &mut Draft) -> 
         let folder = path.parent().unwrap_or(path);
         let has_no_choice =
             path.ends_with("build.rs") && !regex!(r"\b(if|match|unwrap_or\w*)\b").is_match(text);
-        reading.add(folder, &Text::from(text), has_no_choice);
+        reading.add(folder, &Phrase::from(text), has_no_choice);
         if regex!(r"read_dir|glob|WalkDir|bindgen_cuda|cudaforge").is_match(text) {
             reading.add_all_sources(folder);
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Proposal, environment, locate, origin::Origin};
+use super::{Proposal, environment, locate, origin::InstallSource};
 use crate::{
     base::{exit::bad_input, templates, text::printable},
     config::Matrix,
@@ -38,7 +38,7 @@ pub(crate) fn propose(
     folder: &Path,
     file: &Path,
     drafted: Option<&str>,
-    origin: &Origin,
+    origin: &InstallSource,
 ) -> Result<Proposal> {
     let top = locate::repository(folder).unwrap_or(folder);
     let inside = file.strip_prefix(top).map_err(|_| {
@@ -73,7 +73,11 @@ pub(crate) fn propose(
         "stage": gitlab_stage(top),
         "shards": shards,
         "shard_cache": format!("{}MB", NIGHTLY_CACHE_MB / shards),
-        "minutes": {"short": MINUTES_TO_SET_UP, "shard": minutes(cells.len().div_ceil(shards)), "all": minutes(cells.len())},
+        "minutes": {
+            "short": MINUTES_TO_SET_UP,
+            "shard": minutes(cells.len().div_ceil(shards)),
+            "all": minutes(cells.len()),
+        },
     });
 
     // GitHub has its own use for double braces.
@@ -125,11 +129,11 @@ pub(crate) fn propose(
 /// A job in a stage that the pipeline does not declare would make the whole pipeline invalid.
 fn gitlab_stage(top: &Path) -> String {
     #[derive(serde::Deserialize)]
-    struct Pipeline {
+    struct GitlabFile {
         stages: Vec<String>,
     }
     let text = fs_err::read_to_string(top.join(GITLAB_FILE)).unwrap_or_default();
-    let stages = serde_saphyr::from_str::<Pipeline>(&text).map_or_default(|it| it.stages);
+    let stages = serde_saphyr::from_str::<GitlabFile>(&text).map_or_default(|it| it.stages);
     let lacks_test = !stages.iter().any(|stage| stage == "test");
     stages.into_iter().rfind(|stage| lacks_test && !stage.starts_with('.')).unwrap_or("test".into())
 }

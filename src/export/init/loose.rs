@@ -4,7 +4,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::{Draft, reading::Reading, sources, survey, survey::Survey, text::Text};
+use super::{Draft, reading::Reading, sources, survey, survey::Survey, text::Phrase};
 use crate::base::text::quoted;
 
 pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
@@ -26,7 +26,7 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
     let command = itertools::chain!(["nvcc -c".to_owned()], searched, patterns).join(" ");
     draft.notes.push("there is no build file, so `build` only compiles each source file".into());
     let mut reading = Reading::default();
-    reading.add(Path::new(""), &Text::from(&command), true);
+    reading.add(Path::new(""), &Phrase::from(&command), true);
     reading.add_all_sources(Path::new(""));
     draft.build = vec![command];
     draft.artifacts = vec!["*.o".into()];

@@ -10,7 +10,7 @@ use super::{
     regex,
     survey::Survey,
     switches,
-    text::{self, Branches, Text, Truth},
+    text::{self, Branches, Phrase, Truth},
 };
 use crate::base::files;
 
@@ -39,8 +39,12 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
         let machines = itertools::iproduct!(["host", "build", "target"], EVERY_MACHINE);
         let values = machines
             .map(|(machine, (fact, value))| (format!("{machine}_machine.{fact}()"), value.into()));
-        let mut reader =
-            Reader { survey, values: values.collect(), reading: Reading::default(), folders: 0 };
+        let mut reader = MesonReader {
+            survey,
+            values: values.collect(),
+            reading: Reading::default(),
+            folders: 0,
+        };
         reader.declare_options(on);
         reader.enter(Path::new(""), true);
         reader.reading
@@ -63,7 +67,7 @@ fn statements(text: &str) -> Vec<String> {
     all
 }
 
-struct Reader<'a> {
+struct MesonReader<'a> {
     survey: &'a Survey,
     /// Of the variables that can be told, and of each `get_option('name')`.
     values: HashMap<String, String>,
@@ -71,7 +75,7 @@ struct Reader<'a> {
     folders: usize,
 }
 
-impl Reader<'_> {
+impl MesonReader<'_> {
     fn declare_options(&mut self, on: &[Switch]) {
         let text =
             self.survey.text("meson.options") + "\n" + &self.survey.text("meson_options.txt");
@@ -195,7 +199,7 @@ impl Reader<'_> {
         }
         let call = regex!(r"^(if\s+|\w+\s*=\s*)?(add_languages)").replace(statement, "$2");
         let line = regex!(r"get_option\('[\w-]+'\)").replace_all(&call, "");
-        self.reading.add(folder, &Text::from(line), is_certain);
+        self.reading.add(folder, &Phrase::from(line), is_certain);
         if let Some(found) = regex!(r"^subdir\s*\(\s*'([^']+)'").captures(statement)
             && let inner = files::within_root(&folder.join(&found[1]))
             && inner.starts_with(folder)

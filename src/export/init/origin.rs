@@ -7,14 +7,14 @@ use super::regex;
 use crate::base::{exit::bad_input, hash, secret, text::printable};
 
 #[derive(Debug, PartialEq, Serialize)]
-pub(crate) struct Origin {
+pub(crate) struct InstallSource {
     /// The address of a release archive or of a git repository. Empty, if it is not known.
     pub source: String,
     /// The SHA-256 of the program in the archive, or the repository's commit. Empty likewise.
     pub pin: String,
 }
 
-impl Origin {
+impl InstallSource {
     /// `named` is `ADDRESS` or `ADDRESS#PIN`.
     pub(crate) fn find(named: Option<&str>) -> Result<Self> {
         let program = std::env::current_exe()?;
@@ -43,7 +43,8 @@ impl Origin {
         let pin = pin.unwrap_or(if is_archive { sha256 } else { commit });
         if named.is_some() && !regex!(r"^[a-z+]+://[^\s$]+$").is_match(source) {
             return Err(bad_input!(
-                "--install-from takes the address of a .tar.gz or a git repository, and `{}` is none",
+                "--install-from takes the address of a .tar.gz or a git repository, and \
+                 `{}` is none",
                 printable(&secret::without_logins(source))
             ));
         }
@@ -73,7 +74,7 @@ impl Origin {
 
 #[cfg(test)]
 mod tests {
-    use super::Origin;
+    use super::InstallSource;
 
     #[test]
     fn the_pin_is_of_the_kind_that_the_source_takes() {
@@ -90,12 +91,12 @@ mod tests {
             (Some(archive), None, installed(git), archive, &sha256),
             (Some(&format!("{git}#{commit}")), None, String::new(), git, &commit),
         ] {
-            let found = Origin::of(named, released_at, &installed, &sha256).unwrap();
+            let found = InstallSource::of(named, released_at, &installed, &sha256).unwrap();
             assert_eq!((found.source.as_str(), found.pin.as_str()), (source, pin));
         }
         for bad in ["../matrix", "https://git.example/m#main", "https://a.example/${{ secrets.A }}"]
         {
-            assert!(Origin::of(Some(bad), None, "", &sha256).is_err(), "{bad}");
+            assert!(InstallSource::of(Some(bad), None, "", &sha256).is_err(), "{bad}");
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{
     reading::Reading,
     regex,
     survey::{self, Survey},
-    text::Text,
+    text::Phrase,
     versions,
 };
 use crate::{
@@ -122,9 +122,10 @@ pub(crate) fn describe(survey: &Survey, draft: &mut Draft) -> Reading {
 
     let mut reading = read_backend(survey, &setup, draft);
     add_script(&setup, &mut reading);
-    let switch = regex!(
-        r#"["']((?:\w+_)?(?:WITH|USE|BUILD|ENABLE)_(?:CUDA|GPU))["'](?:[^=\n]*==\s*["'](?i:(1|on|true|yes))["'])?"#
-    );
+    let switch = regex!(concat!(
+        r#"["']((?:\w+_)?(?:WITH|USE|BUILD|ENABLE)_(?:CUDA|GPU))["']"#,
+        r#"(?:[^=\n]*==\s*["'](?i:(1|on|true|yes))["'])?"#
+    ));
     for line in setup.lines().filter(|line| line.contains("environ") || line.contains("getenv")) {
         let found = switch.captures_iter(line).filter(|found| !found[1].contains("NO_"));
         draft.env.extend(
@@ -187,7 +188,7 @@ fn add_script(setup: &str, reading: &mut Reading) {
             is_certain =
                 !line.trim_end().ends_with(':') && !regex!("^(if|def|for) ").is_match(line);
         }
-        reading.add(Path::new(""), &Text::from(line), is_certain && !line.contains("environ"));
+        reading.add(Path::new(""), &Phrase::from(line), is_certain && !line.contains("environ"));
     }
     if regex!(r"glob|walk\(|listdir|iterdir|\.format\(|\bf[\x22']").is_match(setup) {
         reading.add_all_sources(Path::new(""));

@@ -7,7 +7,7 @@ use std::{
 
 use regex::Regex;
 
-use super::{regex, survey::Survey, text::Text};
+use super::{regex, survey::Survey, text::Phrase};
 
 /// A longer list of artifacts would say less than none.
 pub(crate) const MOST_MADE: usize = 6;
@@ -54,7 +54,7 @@ impl Switch {
 }
 
 impl Reading {
-    pub(crate) fn add(&mut self, folder: &Path, line: &Text, is_certain: bool) {
+    pub(crate) fn add(&mut self, folder: &Path, line: &Phrase, is_certain: bool) {
         self.possible.extend([&line.possible, "\n"]);
         if is_certain {
             self.certain.extend([&line.certain, "\n"]);
@@ -67,7 +67,7 @@ impl Reading {
     pub(crate) fn add_unread(&mut self, survey: &Survey, folder: &Path, names: &Regex) {
         for (path, text) in survey.build_files.iter().filter(|(path, _)| path.starts_with(folder)) {
             if names.is_match(&path.file_name().unwrap_or_default().to_string_lossy()) {
-                self.add(path.parent().unwrap_or(folder), &Text::doubtful(text), false);
+                self.add(path.parent().unwrap_or(folder), &Phrase::doubtful(text), false);
             }
         }
     }
@@ -98,7 +98,8 @@ impl Reading {
 
     pub(crate) fn calls_nvcc(&self) -> bool {
         self.mentions(regex!(concat!(
-            r"(?im)nvcc|\bcuda\(true|^\s*(project|enable_language|add_languages)\b.*[\s('\x22]cuda\b",
+            r"(?im)nvcc|\bcuda\(true",
+            r"|^\s*(project|enable_language|add_languages)\b.*[\s('\x22]cuda\b",
             r"|^cuda_(add_\w+|compile\w*)\b|-x\s*cuda|CUDAExtension|bindgen_cuda|cudaforge"
         )))
     }

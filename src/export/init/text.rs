@@ -24,7 +24,7 @@ impl Work {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Text {
+pub(crate) struct Phrase {
     /// Whatever it may hold. A `$` stands where that cannot be told.
     pub possible: String,
     /// What it holds in any case.
@@ -46,13 +46,13 @@ pub(crate) fn not(truth: Truth) -> Truth {
     truth.map(|it| !it)
 }
 
-impl<T: AsRef<str>> From<T> for Text {
+impl<T: AsRef<str>> From<T> for Phrase {
     fn from(text: T) -> Self {
         Self { possible: text.as_ref().to_owned(), certain: text.as_ref().to_owned() }
     }
 }
 
-impl Text {
+impl Phrase {
     pub(crate) fn unknown(hint: &str) -> Self {
         Self { possible: format!("${hint}"), certain: String::new() }
     }

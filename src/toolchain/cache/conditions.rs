@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     outputs::Outputs,
     question::{ABSENT, Oracle, Question},
-    reading::Reading,
+    reading::TraceReading,
     search::HeaderSearch,
     shape::{CallShape, last_component},
 };
@@ -41,7 +41,7 @@ impl Conditions {
         oracle: &mut Oracle,
         shape: &CallShape,
         events: &[TraceEvent],
-        mut reading: Reading,
+        mut reading: TraceReading,
         outputs: &Outputs,
         memory: u64,
     ) -> Result<Self> {
@@ -105,7 +105,7 @@ impl Conditions {
 }
 
 /// Files with the same content, of which `#pragma once` or `#import` may have skipped one.
-fn ask_about_twins(oracle: &mut Oracle, reading: &mut Reading) {
+fn ask_about_twins(oracle: &mut Oracle, reading: &mut TraceReading) {
     let read = reading.questions.keys().filter_map(|it| match it {
         Question::Content(path) => Some(path.clone()),
         _ => None,

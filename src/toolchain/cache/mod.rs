@@ -30,7 +30,7 @@ use self::{
     conditions::Conditions,
     outputs::Outputs,
     question::{Oracle, Question},
-    reading::Reading,
+    reading::TraceReading,
     shape::CallShape,
 };
 use super::{
@@ -203,7 +203,7 @@ impl<'a> CachedCall<'a> {
         memory: u64,
     ) -> Result<()> {
         let events = trace.events().collect_vec();
-        let reading = Reading::of(self.call, &self.shape, &events, compiles)?;
+        let reading = TraceReading::of(self.call, &self.shape, &events, compiles)?;
         ensure!(
             CallShape::of(self.call).as_ref() == Some(&self.shape),
             "its option file has changed"
@@ -217,7 +217,12 @@ impl<'a> CachedCall<'a> {
     }
 
     /// A fatbin is compressed, so the inputs are searched as well as the outputs.
-    fn check_contents(&self, trace: &Trace, reading: &Reading, outputs: &Outputs) -> Result<()> {
+    fn check_contents(
+        &self,
+        trace: &Trace,
+        reading: &TraceReading,
+        outputs: &Outputs,
+    ) -> Result<()> {
         secret::hide_all(&self.scope.secrets);
         let inputs = reading.stamps.iter().map(|(path, _)| Path::new(*path)).unique();
         let is_own = |path: &&Path| {

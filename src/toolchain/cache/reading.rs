@@ -62,7 +62,7 @@ const EFFECTS: [(&str, OptionEffect); 5] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Reading<'a> {
+pub(super) struct TraceReading<'a> {
     /// In the order of asking, each with whether the compile found something there.
     pub questions: IndexMap<Question, Option<bool>>,
     /// In the order of writing.
@@ -77,7 +77,7 @@ pub(super) struct Reading<'a> {
     links_data: bool,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> TraceReading<'a> {
     pub(super) fn of(
         call: &Call,
         shape: &CallShape,

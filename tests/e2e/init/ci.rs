@@ -235,7 +235,8 @@ fn the_jobs_are_as_many_as_the_matrix_calls_for() {
     for (yaml, shards, has_gpu_job) in [
         ("matrix: {cuda: 12.4}", 1, false),
         (
-            "test: {cpu: {run: ./a, gpus: 0}}\nmatrix: {cuda: 12.4, gcc: 9..13, python: [3.11, 3.12, 3.13]}",
+            "test: {cpu: {run: ./a, gpus: 0}}\n\
+             matrix: {cuda: 12.4, gcc: 9..13, python: [3.11, 3.12, 3.13]}",
             3,
             false,
         ),

@@ -53,7 +53,8 @@ fn every_cuda_has_the_same_gccs() {
 
 #[test]
 fn only_archs_that_every_build_asks_for_rule_a_cuda_out() {
-    let by_version = "V := $(shell nvcc --version)\nifeq ($(V),13)\nF = -arch=sm_120\nelse\nF = -arch=sm_60\nendif";
+    let by_version = "V := $(shell nvcc --version)\nifeq ($(V),13)\nF = -arch=sm_120\nelse\n\
+                      F = -arch=sm_60\nendif";
     for (text, cuda) in [
         ("F = -arch=sm_70 # -arch=sm_35", json!(["12.4", "12.9"])),
         ("SM = 110\nF = -arch=sm_$(SM)", json!(["13.0", "13.2"])),
@@ -152,7 +153,8 @@ fn the_test_command_is_found() {
 
     let tests = |needs| {
         format!(
-            "option(A_BUILD_TESTS \"\" OFF)\nif(A_BUILD_TESTS)\n{needs}\nadd_test(NAME t COMMAND a)\nendif()"
+            "option(A_BUILD_TESTS \"\" OFF)\nif(A_BUILD_TESTS)\n{needs}\n\
+             add_test(NAME t COMMAND a)\nendif()"
         )
     };
     let found = of_cmake(&tests("find_package(GTest REQUIRED)"), &[]);
@@ -199,7 +201,8 @@ fn only_the_libraries_of_the_default_build_are_added() {
 
 #[test]
 fn build_files_that_go_round_in_circles_still_get_a_draft() {
-    let cmake = "macro(again)\nset(A ${A}${A}x)\nagain()\nagain()\nendmacro()\nagain()\nadd_subdirectory(.)\nif((";
+    let cmake = "macro(again)\nset(A ${A}${A}x)\nagain()\nagain()\nendmacro()\nagain()\n\
+                 add_subdirectory(.)\nif((";
     assert!(builds_with(&of_cmake(cmake, &[]), "cmake --build"));
     let makefile =
         format!("include Makefile\nF = $(F) $(F)\nall: app\n\t$(MAKE) -C . all\n%: %.in{RULE}");
@@ -214,7 +217,8 @@ fn make_artifacts_are_named_only_where_they_are_certain() {
         ("S = a.cu \\\n b.cu\nall: $(S:.cu=)\n%: %.cu\n\tnvcc $< -o $@", json!(["a", "b"])),
         ("all: $(patsubst %.cu,%,$(wildcard *.cu))\n%: %.cu\n\tnvcc $< -o $@", json!(["main"])),
         (
-            "ifeq ($(shell id -u),0)\nT = a\nelse\nT = b\nendif\nall: $(T)\n%: %.cu\n\tnvcc $< -o $@",
+            "ifeq ($(shell id -u),0)\nT = a\nelse\nT = b\nendif\nall: $(T)\n%: %.cu\n\
+             \tnvcc $< -o $@",
             Value::Null,
         ),
         ("all:\n\t$(MAKE) -C src", Value::Null),
@@ -242,7 +246,8 @@ fn cmake_artifacts_leave_out_optional_targets() {
 
 #[test]
 fn headers_and_libraries_give_packages_and_axes() {
-    let cmake = "cmake_minimum_required(VERSION 3.1)\nadd_library(a a.cu)\ntarget_link_libraries(a CUDA::cufft)\n# -lnccl";
+    let cmake = "cmake_minimum_required(VERSION 3.1)\nadd_library(a a.cu)\n\
+                 target_link_libraries(a CUDA::cufft)\n# -lnccl";
     let source = "#include <cublas_v2.h>\n# include \"cudnn.h\"\n// #include <mpi.h>";
     let found = draft(&[("CMakeLists.txt", cmake), ("a.cu", source)]);
     assert_eq!(found["packages"], json!(["cmake<4", "libcublas-dev", "libcufft-dev"]));
@@ -335,9 +340,12 @@ fn a_build_that_no_cell_could_finish_is_held_back_with_the_reason() {
 #[test]
 fn cuda_is_turned_on_however_the_project_spells_it() {
     let start = "cmake_minimum_required(VERSION 3.20)\nproject(a CXX)\n";
-    let by_name = "set(BACKEND cpu CACHE STRING \"\")\nif(BACKEND STREQUAL \"cuda\")\nadd_subdirectory(be-cuda)\nendif()";
-    let by_function = "option(P_CUDA \"\" OFF)\nfunction(add name)\nstring(TOUPPER P_${name} id)\nif(${id})\n\
-                       string(TOLOWER be-${name} folder)\nadd_subdirectory(${folder})\nendif()\nendfunction()\n\
+    let by_name = "set(BACKEND cpu CACHE STRING \"\")\nif(BACKEND STREQUAL \"cuda\")\n\
+                   add_subdirectory(be-cuda)\nendif()";
+    let by_function = "option(P_CUDA \"\" OFF)\nfunction(add name)\nstring(TOUPPER P_${name} id)\n\
+                       if(${id})\n\
+                       string(TOLOWER be-${name} folder)\nadd_subdirectory(${folder})\nendif()\n\
+                       endfunction()\n\
                        if(NOT TARGET p::p)\nadd(CUDA)\nendif()";
     let inner = "enable_language(CUDA)\nadd_library(nccl UNKNOWN IMPORTED)\nadd_library(k k.cu)";
     for (text, option) in [(by_name, "-DBACKEND=cuda"), (by_function, "-DP_CUDA=ON")] {
@@ -350,7 +358,8 @@ fn cuda_is_turned_on_however_the_project_spells_it() {
         assert_eq!(found["packages"], json!(["cmake", "nccl"]));
     }
 
-    let meson = "project('a', 'cpp')\nif get_option('gpu') == 'cuda'\nadd_languages('cuda')\nlibrary('k', 'k.cu')\nendif";
+    let meson = "project('a', 'cpp')\nif get_option('gpu') == 'cuda'\nadd_languages('cuda')\n\
+                 library('k', 'k.cu')\nendif";
     let options = "option('gpu', type: 'combo', choices: ['none', 'cuda'])";
     let found = draft(&[("meson.build", meson), ("meson.options", options), ("k.cu", KERNEL)]);
     assert!(builds_with(&found, "-Dgpu=cuda"));
@@ -359,7 +368,8 @@ fn cuda_is_turned_on_however_the_project_spells_it() {
     let options = "option('use_cuda', type: 'boolean', value: false)";
     let found = draft(&[("meson.build", either_way), ("meson.options", options), ("k.cu", KERNEL)]);
     assert!(builds_with(&found, "-Duse_cuda=true"));
-    let setup = "if os.environ.get('WITH_CUDA', 'off') == 'ON':\n  run(['nvcc', 'k.cu'])\nsetup(ext_modules=[])";
+    let setup = "if os.environ.get('WITH_CUDA', 'off') == 'ON':\n  run(['nvcc', 'k.cu'])\n\
+                 setup(ext_modules=[])";
     assert_eq!(draft(&[("setup.py", setup), ("k.cu", KERNEL)])["env"], json!({"WITH_CUDA": "ON"}));
     let configure = "AC_ARG_WITH([cuda], [the toolkit], [CUDA=$withval], [CUDA=/usr/local/cuda])";
     let found = draft(&[

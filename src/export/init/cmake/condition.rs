@@ -2,28 +2,28 @@
 
 use std::{collections::HashMap, path::Path};
 
-use super::variables::Variables;
+use super::variables::CmakeVariables;
 use crate::{
     base::files,
     export::init::{
         regex,
         survey::Survey,
-        text::{self, Text, Truth},
+        text::{self, Phrase, Truth},
     },
 };
 
 /// A condition that is longer was not written by hand.
 const MOST_WORDS: usize = 200;
 
-type Word = (Text, bool);
+type Word = (Phrase, bool);
 
 pub(super) fn is_on(value: &str) -> bool {
     !regex!(r"(?i)^(|0|off|no?|false|ignore|(.*-)?notfound)$").is_match(value)
 }
 
-pub(super) struct Condition<'a> {
+pub(super) struct IfCondition<'a> {
     pub survey: &'a Survey,
-    pub variables: &'a Variables,
+    pub variables: &'a CmakeVariables,
     /// Those declared so far, each with whether that is certain.
     pub targets: &'a HashMap<String, bool>,
 }
@@ -32,7 +32,7 @@ fn keyword(word: &Word) -> &str {
     word.0.known().filter(|_| !word.1).unwrap_or_default()
 }
 
-impl Condition<'_> {
+impl IfCondition<'_> {
     pub(super) fn of(&self, words: &[Word]) -> Truth {
         if words.len() > MOST_WORDS {
             return None;

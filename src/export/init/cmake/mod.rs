@@ -85,7 +85,7 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
     (options, reading)
 }
 
-/// A value for the variable that would otherwise leave a flag such as `-arch=sm_${ARCH}` unfinished.
+/// A value for the variable that would leave a flag such as `-arch=sm_${ARCH}` unfinished.
 fn arch_to_fill_in(
     survey: &Survey,
     on: &[Switch],

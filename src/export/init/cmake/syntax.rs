@@ -3,7 +3,7 @@
 use crate::export::init::regex;
 
 #[derive(Clone, Default)]
-pub(super) struct Command {
+pub(super) struct CmakeCommand {
     /// In lower case.
     pub name: String,
     pub arguments: Vec<Argument>,
@@ -15,12 +15,12 @@ pub(super) struct Argument {
     pub is_quoted: bool,
 }
 
-pub(super) fn parse(text: &str) -> Vec<Command> {
+pub(super) fn parse(text: &str) -> Vec<CmakeCommand> {
     let tokens = regex!(concat!(
         r"(?s)#\[=*\[.*?\]=*\]|#[^\n]*|\[=*\[(.*?)\]=*\]",
         r#"|"((?:[^"\\]|\\.)*)"|([()]|(?:[^\s()#"\\]|\\.)(?:[^\s()#"\\]|\\.|"[^"\n]*")*)"#
     ));
-    let (mut commands, mut current, mut depth) = (Vec::new(), Command::default(), 0);
+    let (mut commands, mut current, mut depth) = (Vec::new(), CmakeCommand::default(), 0);
     for token in tokens.captures_iter(text) {
         let quoted = token.get(1).or(token.get(2));
         let Some(text) = quoted.or(token.get(3)).map(|it| it.as_str()) else { continue };
@@ -41,7 +41,10 @@ pub(super) fn parse(text: &str) -> Vec<Command> {
 }
 
 /// Splits off the body of the block that `opener` began, without its `end…` command.
-pub(super) fn block<'a>(opener: &str, rest: &'a [Command]) -> (&'a [Command], &'a [Command]) {
+pub(super) fn block<'a>(
+    opener: &str,
+    rest: &'a [CmakeCommand],
+) -> (&'a [CmakeCommand], &'a [CmakeCommand]) {
     let mut depth = 1;
     let end = rest.iter().position(|command| {
         depth += i32::from(command.name == opener);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::syntax::Argument;
-use crate::export::init::{regex, text::Text};
+use crate::export::init::{regex, text::Phrase};
 
 const IN_EVERY_CELL: [(&str, &str); 14] = [
     ("UNIX", "1"),
@@ -22,15 +22,15 @@ const IN_EVERY_CELL: [(&str, &str); 14] = [
     ("CMAKE_BINARY_DIR", "/$build"),
 ];
 
-pub(super) struct Variables {
+pub(super) struct CmakeVariables {
     /// The innermost comes last. One that was unset has no value.
-    pub scopes: Vec<HashMap<String, Option<Text>>>,
-    pub cache: HashMap<String, Text>,
+    pub scopes: Vec<HashMap<String, Option<Phrase>>>,
+    pub cache: HashMap<String, Phrase>,
     /// The starts of names that CMake, or a package that it found, may have set.
     pub set_by_others: Vec<String>,
 }
 
-impl Variables {
+impl CmakeVariables {
     pub(super) fn new() -> Self {
         let cache = IN_EVERY_CELL.iter().map(|(name, value)| ((*name).to_owned(), value.into()));
         let set_by_others = vec!["CMAKE_".to_owned()];
@@ -38,13 +38,13 @@ impl Variables {
     }
 
     /// Nothing, if it is not defined.
-    pub(super) fn get(&self, name: &str) -> Option<Text> {
+    pub(super) fn get(&self, name: &str) -> Option<Phrase> {
         let own = self.scopes.iter().rev().find_map(|scope| scope.get(name)).cloned().flatten();
         own.or_else(|| self.cache.get(name).cloned()).or_else(|| {
             let starts_empty = name.contains("_FLAGS") || name.contains("_ARCH");
             let is_foreign =
                 self.set_by_others.iter().any(|it| name.to_uppercase().starts_with(it));
-            (is_foreign && !starts_empty).then(|| Text::unknown(name))
+            (is_foreign && !starts_empty).then(|| Phrase::unknown(name))
         })
     }
 
@@ -52,7 +52,7 @@ impl Variables {
     pub(super) fn set(
         &mut self,
         name: &str,
-        value: Option<Text>,
+        value: Option<Phrase>,
         is_certain: bool,
         levels_up: usize,
     ) {
@@ -65,23 +65,23 @@ impl Variables {
         }
     }
 
-    fn expand(&self, text: &str) -> Text {
+    fn expand(&self, text: &str) -> Phrase {
         // The text so far, and then the name of each `${` that is still open.
-        let mut open = vec![(Text::default(), false)];
+        let mut open = vec![(Phrase::default(), false)];
         for piece in
             regex!(r"(?s)\$(?:ENV|CACHE)?\{|\}|[^$}]+|.").find_iter(text).map(|it| it.as_str())
         {
             let value = match piece {
                 "${" | "$CACHE{" | "$ENV{" => {
-                    open.push((Text::default(), piece == "$ENV{"));
+                    open.push((Phrase::default(), piece == "$ENV{"));
                     continue;
                 }
                 "}" if open.len() > 1 => match open.pop().unwrap_or_default() {
-                    (name, true) if !name.possible.starts_with("CUDA") => Text::default(),
+                    (name, true) if !name.possible.starts_with("CUDA") => Phrase::default(),
                     (name, false) if name.known().is_some() => {
                         self.get(&name.certain).unwrap_or_default()
                     }
-                    (name, _) => Text::unknown(&name.possible),
+                    (name, _) => Phrase::unknown(&name.possible),
                 },
                 _ => piece.into(),
             };
@@ -91,7 +91,7 @@ impl Variables {
     }
 
     /// Each with whether it was quoted.
-    pub(super) fn words(&self, arguments: &[Argument]) -> Vec<(Text, bool)> {
+    pub(super) fn words(&self, arguments: &[Argument]) -> Vec<(Phrase, bool)> {
         let each = arguments.iter().flat_map(|argument| {
             let value = self.expand(&argument.text);
             match value.known().filter(|_| !argument.is_quoted) {

@@ -5,8 +5,8 @@ use std::{collections::HashSet, path::Path};
 use itertools::Itertools;
 
 use super::{
-    makefile::{Makefile, Rule},
-    variables::{Variables, stem},
+    makefile::{MakeRule, Makefile},
+    variables::{MakeVariables, stem},
 };
 use crate::{
     base::files,
@@ -15,7 +15,7 @@ use crate::{
         reading::{MOST_MADE, Reading, Switch},
         regex, sources,
         survey::Survey,
-        text::Text,
+        text::Phrase,
     },
 };
 
@@ -23,7 +23,7 @@ const MOST_MAKEFILES: usize = 200;
 const MOST_NESTING: usize = 6;
 
 /// A call of make.
-struct Call<'a> {
+struct MakeCall<'a> {
     file: Makefile<'a>,
     goals: Vec<String>,
     is_certain: bool,
@@ -31,7 +31,7 @@ struct Call<'a> {
 
 /// Also gives the Makefiles that it read, the top one first.
 pub(super) fn follow<'a>(survey: &'a Survey, arguments: &[Switch]) -> (Reading, Vec<Makefile<'a>>) {
-    let file = Makefile::read(survey, Path::new(""), None, Variables::new(survey, arguments));
+    let file = Makefile::read(survey, Path::new(""), None, MakeVariables::new(survey, arguments));
     let goals = arguments.iter().filter(|it| it.value.is_none()).map(|it| it.name.clone());
     let mut goals = goals.collect_vec();
     let mut reading = Reading::default();
@@ -45,7 +45,7 @@ pub(super) fn follow<'a>(survey: &'a Survey, arguments: &[Switch]) -> (Reading, 
     let made = made.collect::<Option<Vec<_>>>().map(|made| made.concat());
     reading.made =
         made.filter(|made| made.len() <= MOST_MADE && !file.is_partial).unwrap_or_default();
-    let (mut waiting, mut files) = (vec![Call { file, goals, is_certain: true }], Vec::new());
+    let (mut waiting, mut files) = (vec![MakeCall { file, goals, is_certain: true }], Vec::new());
     while let Some(call) = waiting.pop().filter(|_| files.len() < MOST_MAKEFILES) {
         let recipes = call.recipes();
         for (line, is_certain) in &recipes {
@@ -68,7 +68,10 @@ pub(super) fn follow<'a>(survey: &'a Survey, arguments: &[Switch]) -> (Reading, 
 }
 
 /// Those that may make `target`, each with what its `%` stands for.
-fn rules_for<'a>(file: &'a Makefile, target: &'a str) -> impl Iterator<Item = (&'a Rule, &'a str)> {
+fn rules_for<'a>(
+    file: &'a Makefile,
+    target: &'a str,
+) -> impl Iterator<Item = (&'a MakeRule, &'a str)> {
     let own = file.rules.get(target);
     let has_recipe =
         own.is_some_and(|rule| !rule.recipe.is_empty()) || sources::is_compiled(target.as_ref());
@@ -78,9 +81,9 @@ fn rules_for<'a>(file: &'a Makefile, target: &'a str) -> impl Iterator<Item = (&
     own.map(|rule| (rule, "")).into_iter().chain(patterns)
 }
 
-impl<'a> Call<'a> {
+impl<'a> MakeCall<'a> {
     /// The prerequisites and the commands, each with whether it is certain.
-    fn recipes(&self) -> Vec<(Text, bool)> {
+    fn recipes(&self) -> Vec<(Phrase, bool)> {
         let file = &self.file;
         let mut waiting =
             self.goals.iter().map(|goal| (goal.clone(), self.is_certain)).collect_vec();
@@ -94,7 +97,7 @@ impl<'a> Call<'a> {
             }
             file.variables.work.add_step(target.len());
             is_partial |= target.contains('$');
-            lines.push((Text::from(target), false));
+            lines.push((Phrase::from(target), false));
             for (rule, stem) in rules_for(file, target) {
                 let certain: HashSet<_> = rule.prerequisites.certain.split_whitespace().collect();
                 let needed = rule.prerequisites.possible.split_whitespace();
@@ -124,7 +127,7 @@ impl<'a> Call<'a> {
             .collect()
     }
 
-    fn inner_calls(&self, survey: &'a Survey, line: &Text, is_certain: bool) -> Vec<Self> {
+    fn inner_calls(&self, survey: &'a Survey, line: &Phrase, is_certain: bool) -> Vec<Self> {
         let calls = regex!(r"(?:\bcd\s+(\S+?)\s*(?:&&|;)\s*)?\bmake\b([^;&|)]*)");
         let call = |found: regex::Captures| {
             let (mut folder, mut name) = (found.get(1).map(|it| it.as_str()), None);

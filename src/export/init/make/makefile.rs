@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::{
     NAMES,
-    variables::{Variables, split_outside},
+    variables::{MakeVariables, split_outside},
 };
 use crate::{
     base::files,
@@ -15,7 +15,7 @@ use crate::{
         reading::Switch,
         regex,
         survey::Survey,
-        text::{self, Branches, Text, Truth},
+        text::{self, Branches, Phrase, Truth},
     },
 };
 
@@ -23,9 +23,9 @@ const MOST_INCLUDED: usize = 64;
 
 pub(super) struct Makefile<'a> {
     pub folder: PathBuf,
-    pub variables: Variables<'a>,
+    pub variables: MakeVariables<'a>,
     pub exported: Vec<String>,
-    pub rules: IndexMap<String, Rule>,
+    pub rules: IndexMap<String, MakeRule>,
     /// Those that a condition does not rule out, as they are written.
     pub lines: String,
     pub switches: Vec<Switch>,
@@ -36,8 +36,8 @@ pub(super) struct Makefile<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Rule {
-    pub prerequisites: Text,
+pub(super) struct MakeRule {
+    pub prerequisites: Phrase,
     /// Each line with whether it is certain.
     pub recipe: Vec<(String, bool)>,
 }
@@ -47,7 +47,7 @@ impl<'a> Makefile<'a> {
         survey: &Survey,
         folder: &Path,
         name: Option<&str>,
-        variables: Variables<'a>,
+        variables: MakeVariables<'a>,
     ) -> Self {
         let mut file = Self {
             folder: folder.to_owned(),
@@ -144,14 +144,14 @@ impl<'a> Makefile<'a> {
         };
         let (targets, needed) = (self.variables.expand(targets), self.variables.expand(rest));
         self.is_partial |= targets.known().is_none();
-        let needed = if is_certain { needed } else { Text::doubtful(&needed.possible) };
+        let needed = if is_certain { needed } else { Phrase::doubtful(&needed.possible) };
         let pattern = |target: &str| {
             regex!(r"^\.(\w+)\.o$").replace(target, "%.o").trim_start_matches("./").to_owned()
         };
         let targets: Vec<_> = targets.possible.split_whitespace().map(pattern).collect();
         for target in &targets {
             let rule = self.rules.entry(target.clone()).or_default();
-            rule.prerequisites = Text::join([&rule.prerequisites, &needed], " ");
+            rule.prerequisites = Phrase::join([&rule.prerequisites, &needed], " ");
             rule.recipe.extend(
                 (!recipe.trim().is_empty()).then(|| (recipe.trim().to_owned(), is_certain)),
             );

@@ -9,7 +9,7 @@ use crate::export::init::{
     reading::Switch,
     regex,
     survey::Survey,
-    text::{Text, Work},
+    text::{Phrase, Work},
 };
 
 const IN_EVERY_CELL: [(&str, &str); 7] = [
@@ -32,11 +32,11 @@ const SHELL_ANSWERS: [(&str, &str); 6] = [
 const DEEPEST: usize = 24;
 
 #[derive(Clone)]
-pub(super) struct Variables<'a> {
+pub(super) struct MakeVariables<'a> {
     survey: &'a Survey,
     folder: PathBuf,
     /// Not yet expanded.
-    values: IndexMap<String, Text>,
+    values: IndexMap<String, Phrase>,
     /// The command line sets these.
     given: Vec<String>,
     pub work: Work,
@@ -61,7 +61,7 @@ pub(super) fn stem<'a>(pattern: &str, word: &'a str) -> Option<&'a str> {
     }
 }
 
-impl<'a> Variables<'a> {
+impl<'a> MakeVariables<'a> {
     pub(super) fn new(survey: &'a Survey, arguments: &[Switch]) -> Self {
         let given =
             arguments.iter().filter_map(|it| Some((it.name.as_str(), it.value.as_deref()?)));
@@ -88,7 +88,7 @@ impl<'a> Variables<'a> {
         inner
     }
 
-    pub(super) fn as_written(&self) -> impl Iterator<Item = (&String, &Text)> {
+    pub(super) fn as_written(&self) -> impl Iterator<Item = (&String, &Phrase)> {
         self.values.iter()
     }
 
@@ -98,8 +98,8 @@ impl<'a> Variables<'a> {
         let new = match (how, &old) {
             _ if self.given.iter().any(|given| given == name) => return,
             ("?", Some(_)) => return,
-            ("+", Some(old)) => Text::join([old, &written.into()], " "),
-            ("!", _) => Text::unknown(&format!(" {written}")),
+            ("+", Some(old)) => Phrase::join([old, &written.into()], " "),
+            ("!", _) => Phrase::unknown(&format!(" {written}")),
             (":" | "::", _) => self.expand(written),
             _ => written.into(),
         };
@@ -107,40 +107,40 @@ impl<'a> Variables<'a> {
         self.values.insert(name.to_owned(), new);
     }
 
-    pub(super) fn value(&self, name: &str) -> Text {
+    pub(super) fn value(&self, name: &str) -> Phrase {
         self.variable(name, 0)
     }
 
-    pub(super) fn expand(&self, text: &str) -> Text {
+    pub(super) fn expand(&self, text: &str) -> Phrase {
         self.expand_within(text, 0)
     }
 
-    fn variable(&self, name: &str, depth: usize) -> Text {
-        let Some(written) = self.values.get(name) else { return Text::default() };
+    fn variable(&self, name: &str, depth: usize) -> Phrase {
+        let Some(written) = self.values.get(name) else { return Phrase::default() };
         let expanded = self.expand_within(&written.possible, depth + 1);
         match written.known() {
             Some(_) => expanded,
-            None => Text {
+            None => Phrase {
                 certain: self.expand_within(&written.certain, depth + 1).certain,
                 ..expanded
             },
         }
     }
 
-    fn expand_within(&self, mut text: &str, depth: usize) -> Text {
-        let mut expanded = Text::default();
+    fn expand_within(&self, mut text: &str, depth: usize) -> Phrase {
+        let mut expanded = Phrase::default();
         while let Some(start) = regex!(r"\$[({$]").find(text) {
             expanded.push(&text[..start.start()].into());
             text = &text[start.end()..];
             let Some((inside, rest)) =
                 split_outside(text, &[')', '}']).filter(|_| start.as_str() != "$$")
             else {
-                expanded.push(&Text::unknown(""));
+                expanded.push(&Phrase::unknown(""));
                 continue;
             };
             text = rest;
             let value = match self.work.is_too_much() || depth > DEEPEST {
-                true => Text::unknown(""),
+                true => Phrase::unknown(""),
                 false => self.reference(inside, depth + 1),
             };
             self.work.add_step(value.possible.len());
@@ -150,7 +150,7 @@ impl<'a> Variables<'a> {
         expanded
     }
 
-    fn reference(&self, inside: &str, depth: usize) -> Text {
+    fn reference(&self, inside: &str, depth: usize) -> Phrase {
         let (function, mut rest) = inside
             .split_once(' ')
             .filter(|(name, _)| regex!("^[a-z-]+$").is_match(name))
@@ -163,7 +163,7 @@ impl<'a> Variables<'a> {
             rest = others;
         }
         arguments.push(self.expand_within(rest, depth));
-        let known: Option<Vec<_>> = arguments.iter().map(Text::known).collect();
+        let known: Option<Vec<_>> = arguments.iter().map(Phrase::known).collect();
         let answer = known.and_then(|known| match (function, &known[..]) {
             ("", [name]) => Some(match name.split([':', '=']).collect_vec()[..] {
                 [name, from, to] => {
@@ -172,10 +172,11 @@ impl<'a> Variables<'a> {
                 }
                 _ => self.variable(name, depth),
             }),
-            _ => self.function(function, &known).map(Text::from),
+            _ => self.function(function, &known).map(Phrase::from),
         });
-        answer
-            .unwrap_or_else(|| Text::unknown(&format!(" {}", Text::join(&arguments, " ").possible)))
+        answer.unwrap_or_else(|| {
+            Phrase::unknown(&format!(" {}", Phrase::join(&arguments, " ").possible))
+        })
     }
 
     fn function(&self, name: &str, arguments: &[&str]) -> Option<String> {

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Reader, absolute};
-use crate::export::init::{regex, survey, text::Text};
+use super::{CmakeReader, absolute};
+use crate::export::init::{regex, survey, text::Phrase};
 
-impl Reader<'_> {
-    pub(super) fn assign(&mut self, command: &str, words: &[Text], is_certain: bool) {
+impl CmakeReader<'_> {
+    pub(super) fn assign(&mut self, command: &str, words: &[Phrase], is_certain: bool) {
         let plain = words.iter().map(|word| word.possible.as_str()).collect_vec();
         let old = |name: &str| self.variables.get(name).unwrap_or_default();
         let files = |pattern: &str, depth: &str| {
@@ -16,13 +16,13 @@ impl Reader<'_> {
         };
         let (name, value) = match (command, &plain[..]) {
             ("set", [name, .., "PARENT_SCOPE"]) => {
-                let value = Text::join(&words[1..words.len() - 1], ";");
+                let value = Phrase::join(&words[1..words.len() - 1], ";");
                 return self.variables.set(name, Some(value), self.always(is_certain), 1);
             }
             ("set", [name, rest @ ..])
                 if let Some(end) = rest.iter().position(|it| *it == "CACHE") =>
             {
-                let value = Text::join(&words[1..=end], ";");
+                let value = Phrase::join(&words[1..=end], ";");
                 match rest {
                     [.., "FORCE"] | [.., "INTERNAL", _] => {
                         let value =
@@ -34,7 +34,7 @@ impl Reader<'_> {
                         let value = if self.always(is_certain) {
                             value
                         } else {
-                            Text::default().or(&value)
+                            Phrase::default().or(&value)
                         };
                         self.variables.cache.entry((*name).to_owned()).or_insert(value);
                     }
@@ -44,12 +44,12 @@ impl Reader<'_> {
             ("set" | "unset", [name] | [name, "CACHE"]) => {
                 return self.variables.set(name, None, is_certain, 0);
             }
-            ("set", [name, ..]) => (name, Text::join(&words[1..], ";")),
+            ("set", [name, ..]) => (name, Phrase::join(&words[1..], ";")),
             ("list", ["APPEND" | "PREPEND", name, ..]) => {
-                (name, Text::join([&old(name)].into_iter().chain(&words[2..]), ";"))
+                (name, Phrase::join([&old(name)].into_iter().chain(&words[2..]), ";"))
             }
             ("string", ["APPEND", name, ..]) => {
-                (name, Text::join([&old(name)].into_iter().chain(&words[2..]), ""))
+                (name, Phrase::join([&old(name)].into_iter().chain(&words[2..]), ""))
             }
             ("string", ["TOUPPER", value, name]) if words[1].known().is_some() => {
                 (name, value.to_uppercase().into())
@@ -63,12 +63,15 @@ impl Reader<'_> {
                     .iter()
                     .filter(|it| it.contains(['*', '.']))
                     .flat_map(|it| files(it, depth));
-                (name, Text::join(&found.collect_vec(), ";"))
+                (name, Phrase::join(&found.collect_vec(), ";"))
             }
             ("file", ["DOWNLOAD", ..]) => return self.reading.needs_other_code = true,
             ("aux_source_directory", [folder, name]) => (
                 name,
-                Text::join([&old(name)].into_iter().chain(&files(&format!("{folder}/*"), "")), ";"),
+                Phrase::join(
+                    [&old(name)].into_iter().chain(&files(&format!("{folder}/*"), "")),
+                    ";",
+                ),
             ),
             ("get_filename_component", [name, path, "NAME_WE"]) if words[1].known().is_some() => {
                 (name, survey::stem(path.as_ref()).into())
@@ -81,7 +84,7 @@ impl Reader<'_> {
                     .iter()
                     .skip(1)
                     .filter(|it| command == "string" && regex!(r"^[A-Za-z_]\w*$").is_match(it));
-                let value = Text::unknown(&format!(" {}", old(name).possible));
+                let value = Phrase::unknown(&format!(" {}", old(name).possible));
                 for output in
                     outputs.chain([name]).chain(plain.last().filter(|_| command == "list"))
                 {
@@ -96,7 +99,11 @@ impl Reader<'_> {
             || *name == "CMAKE_INSTALL_PREFIX";
         // It may reach a target by a way that is not followed here.
         if !name.contains("ARCH") && regex!(r"-[lD]\w").is_match(&value.possible) {
-            self.reading.add(&self.folder, &Text::doubtful(&format!(" {}", value.possible)), false);
+            self.reading.add(
+                &self.folder,
+                &Phrase::doubtful(&format!(" {}", value.possible)),
+                false,
+            );
         }
         self.variables.set(name, Some(value), is_certain, 0);
     }

@@ -4,17 +4,17 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::{Reader, absolute};
+use super::{CmakeReader, absolute};
 use crate::export::init::{
     cmake::condition,
     is_plain,
     reading::{MOST_MADE, Switch},
     regex, survey,
-    text::Text,
+    text::Phrase,
 };
 
-impl Reader<'_> {
-    pub(super) fn command(&mut self, name: &str, words: &[Text], is_certain: bool) {
+impl CmakeReader<'_> {
+    pub(super) fn command(&mut self, name: &str, words: &[Phrase], is_certain: bool) {
         let plain = words.iter().map(|word| word.possible.as_str()).collect_vec();
         let has = |word| plain.contains(&word);
         let mut is_noted = true;
@@ -51,7 +51,7 @@ impl Reader<'_> {
                     self.variables.set_by_others.push(format!("{}_VERSION", start.to_uppercase()));
                 }
                 self.set("PROJECT_NAME", project);
-                self.set("PROJECT_BINARY_DIR", Text::unknown("build"));
+                self.set("PROJECT_BINARY_DIR", Phrase::unknown("build"));
                 self.variables.cache.entry("CMAKE_PROJECT_NAME".into()).or_insert(project.into());
             }
             ("check_language", [language]) => self.set(
@@ -102,18 +102,19 @@ impl Reader<'_> {
             }
             _ => self.call(name, words, is_certain),
         }
-        let moves_files = regex!(
-            r"\b(OUTPUT_NAME|PREFIX|SUFFIX|\w*POSTFIX|EXCLUDE_FROM_ALL|\w*_OUTPUT_DIRECTORY\w*|CUDA_\w+_COMPILATION)\b"
-        );
+        let moves_files = regex!(concat!(
+            r"\b(OUTPUT_NAME|PREFIX|SUFFIX|\w*POSTFIX|EXCLUDE_FROM_ALL",
+            r"|\w*_OUTPUT_DIRECTORY\w*|CUDA_\w+_COMPILATION)\b"
+        ));
         self.knows_all_made &=
             !plain.iter().any(|it| moves_files.is_match(it) && !it.contains("SEPARABLE"));
         if is_noted {
-            let line = Text::join([&name.into()].into_iter().chain(words), " ");
+            let line = Phrase::join([&name.into()].into_iter().chain(words), " ");
             self.note(&line, is_certain);
         }
     }
 
-    pub(super) fn option(&mut self, name: &str, default: Text) {
+    pub(super) fn option(&mut self, name: &str, default: Phrase) {
         self.variables.cache.entry(name.to_owned()).or_insert(default);
         let value = self.variables.get(name).unwrap_or_default();
         if value.known().is_some_and(|value| !condition::is_on(value)) && is_plain(name) {
@@ -159,22 +160,23 @@ impl Reader<'_> {
         self.reading.made.push(self.folder.join(file).to_string_lossy().into_owned());
     }
 
-    fn call(&mut self, name: &str, words: &[Text], is_certain: bool) {
+    fn call(&mut self, name: &str, words: &[Phrase], is_certain: bool) {
         let Some(routine) = self.routines.get(name).cloned() else {
-            let is_built_in = regex!(
-                "^(add|target|set|include|link|install|mark|cmake|enable|export|configure|source)(_|$)"
-            );
+            let is_built_in = regex!(concat!(
+                "^(add|target|set|include|link|install|mark|cmake",
+                "|enable|export|configure|source)(_|$)"
+            ));
             self.knows_all_made &= is_built_in.is_match(name) || !name.contains("add");
             // Any of its words may be a variable that it sets.
             let outputs = words
                 .iter()
                 .filter(|_| !is_built_in.is_match(name) || name == "cmake_parse_arguments");
-            for word in outputs.filter_map(Text::known).filter(|word| is_plain(word)) {
+            for word in outputs.filter_map(Phrase::known).filter(|word| is_plain(word)) {
                 match name {
                     "cmake_parse_arguments" => {
                         self.variables.set_by_others.push(format!("{}_", word.to_uppercase()))
                     }
-                    _ => self.variables.set(word, Some(Text::unknown(word)), false, 0),
+                    _ => self.variables.set(word, Some(Phrase::unknown(word)), false, 0),
                 }
             }
             if name.starts_with("pkg_") && words.contains(&"REQUIRED".into()) {
@@ -192,8 +194,8 @@ impl Reader<'_> {
             {
                 reader.set(&name, word.clone());
             }
-            reader.set("ARGV", Text::join(words, ";"));
-            reader.set("ARGN", Text::join(words.iter().skip(routine.parameters.len()), ";"));
+            reader.set("ARGV", Phrase::join(words, ";"));
+            reader.set("ARGN", Phrase::join(words.iter().skip(routine.parameters.len()), ";"));
             reader.set("ARGC", words.len().to_string());
             reader.run(&routine.body, is_certain);
         };

@@ -12,9 +12,9 @@ use std::{
 use itertools::Itertools;
 
 use super::{
-    condition::Condition,
-    syntax::{self, Command},
-    variables::Variables,
+    condition::IfCondition,
+    syntax::{self, CmakeCommand},
+    variables::CmakeVariables,
 };
 use crate::{
     base::files,
@@ -22,7 +22,7 @@ use crate::{
         is_plain,
         reading::{Reading, Switch},
         survey::Survey,
-        text::{self, Branches, Text, Truth, Work},
+        text::{self, Branches, Phrase, Truth, Work},
     },
 };
 
@@ -42,10 +42,10 @@ const MOST_RETRIES: usize = 8;
 pub(super) fn read(survey: &Survey, given: &[&Switch]) -> Reading {
     let mut needed = Vec::new();
     loop {
-        let mut reader = Reader {
+        let mut reader = CmakeReader {
             survey,
             needed: &needed,
-            variables: Variables::new(),
+            variables: CmakeVariables::new(),
             routines: HashMap::new(),
             reading: Reading::default(),
             folder: PathBuf::new(),
@@ -59,7 +59,7 @@ pub(super) fn read(survey: &Survey, given: &[&Switch]) -> Reading {
         let given = given.iter().map(|it| (it.name.clone(), it.value.iter().join("").into()));
         reader.variables.cache.extend(given);
         reader.enter(PathBuf::new(), true);
-        let Reader { mut reading, last_not_found, knows_all_made, .. } = reader;
+        let CmakeReader { mut reading, last_not_found, knows_all_made, .. } = reader;
         match last_not_found.filter(|_| reading.stop.is_some() && needed.len() < MOST_RETRIES) {
             Some(package) => needed.push(package),
             None => {
@@ -73,15 +73,15 @@ pub(super) fn read(survey: &Survey, given: &[&Switch]) -> Reading {
 /// A function or a macro.
 struct Routine {
     parameters: Vec<String>,
-    body: Vec<Command>,
+    body: Vec<CmakeCommand>,
     has_own_scope: bool,
 }
 
-struct Reader<'a> {
+struct CmakeReader<'a> {
     survey: &'a Survey,
     /// The packages that are not `REQUIRED`, and without which the build still stops.
     needed: &'a [String],
-    variables: Variables,
+    variables: CmakeVariables,
     routines: HashMap<String, Rc<Routine>>,
     reading: Reading,
     folder: PathBuf,
@@ -95,16 +95,16 @@ struct Reader<'a> {
 }
 
 /// The project's folder is `/`.
-fn absolute(path: &Path) -> Text {
+fn absolute(path: &Path) -> Phrase {
     Path::new("/").join(path).components().as_path().to_string_lossy().into()
 }
 
-impl Reader<'_> {
+impl CmakeReader<'_> {
     fn place(&self, path: &str) -> PathBuf {
         files::within_root(&self.folder.join(path))
     }
 
-    fn set(&mut self, name: &str, value: impl Into<Text>) {
+    fn set(&mut self, name: &str, value: impl Into<Phrase>) {
         self.variables.set(name, Some(value.into()), true, 0);
     }
 
@@ -117,7 +117,7 @@ impl Reader<'_> {
             reader.include(&file, true);
             for name in WATCHED {
                 if let Some(value) = reader.variables.get(name) {
-                    reader.note(&Text::join([&name.into(), &value], " "), true);
+                    reader.note(&Phrase::join([&name.into(), &value], " "), true);
                 }
             }
         });
@@ -138,13 +138,13 @@ impl Reader<'_> {
         is_certain && !self.is_scope_in_doubt
     }
 
-    fn note(&mut self, line: &Text, is_certain: bool) {
+    fn note(&mut self, line: &Phrase, is_certain: bool) {
         let is_certain = self.always(is_certain);
         self.reading.add(&self.folder, line, is_certain);
     }
 
     /// As in `if(BACKEND STREQUAL "cuda")`.
-    fn offer_backend(&mut self, condition: &[(Text, bool)]) {
+    fn offer_backend(&mut self, condition: &[(Phrase, bool)]) {
         for [(name, _), (test, _), (value, _)] in condition.array_windows() {
             let is_set_here =
                 self.variables.scopes.iter().any(|scope| scope.contains_key(&name.possible));
@@ -170,7 +170,7 @@ impl Reader<'_> {
         self.set(HERE, outer);
     }
 
-    fn run(&mut self, mut commands: &[Command], is_certain: bool) {
+    fn run(&mut self, mut commands: &[CmakeCommand], is_certain: bool) {
         self.depth += 1;
         let mut branches = Branches::default();
         let mut goes_on: Truth = is_certain.then_some(true);
@@ -186,7 +186,7 @@ impl Reader<'_> {
                 self.offer_backend(&words);
             }
             let truth = || {
-                Condition {
+                IfCondition {
                     survey: self.survey,
                     variables: &self.variables,
                     targets: &self.targets,
@@ -218,8 +218,8 @@ impl Reader<'_> {
         self.depth -= 1;
     }
 
-    fn block(&mut self, kind: &str, words: &[Text], body: &[Command], is_certain: bool) {
-        let [Text { possible: name, .. }, rest @ ..] = words else { return };
+    fn block(&mut self, kind: &str, words: &[Phrase], body: &[CmakeCommand], is_certain: bool) {
+        let [Phrase { possible: name, .. }, rest @ ..] = words else { return };
         if let "function" | "macro" = kind {
             let parameters = rest.iter().map(|word| word.possible.clone()).collect();
             let routine =
@@ -228,9 +228,9 @@ impl Reader<'_> {
         }
         let items = match rest.iter().map(|word| word.possible.as_str()).collect_vec()[..] {
             ["IN", "LISTS", list] => self.variables.get(list).unwrap_or_default(),
-            ["IN", "ITEMS", ..] => Text::join(&rest[2..], ";"),
-            ["IN" | "RANGE", ..] => Text::unknown(""),
-            _ => Text::join(rest, ";"),
+            ["IN", "ITEMS", ..] => Phrase::join(&rest[2..], ";"),
+            ["IN" | "RANGE", ..] => Phrase::unknown(""),
+            _ => Phrase::join(rest, ";"),
         };
         match items.known().filter(|_| kind == "foreach") {
             Some(items) => items.split(';').filter(|item| !item.is_empty()).for_each(|item| {
