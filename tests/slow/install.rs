@@ -62,7 +62,8 @@ fn a_release_builds_a_project_on_glibc_2_17_with_no_rust() {
             grep -q "MATRIX_PIN: .$(sha256sum <~/archive/bin/matrix | cut -c-64)" $workflow
             grep -q "MATRIX_SOURCE: .https://files.example/v1/$(basename dist/*.tar.gz)" $workflow
         done"#;
-    let old = old.with("MATRIX_ENGINE", "apptainer");
+    // In a cell root has no privileges, without which it cannot start a cell in turn.
+    let old = old.as_ordinary_user();
     let printed = run(old.command("shell manylinux2014 -- bash -ec").arg(script)).success().stdout;
     assert_eq!(printed.matches("cuda12.4-gcc11-debian12  ○ built").count(), 2, "{printed}");
 }
