@@ -11,7 +11,7 @@ use super::{
 pub(crate) const MOST_TRIED: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-enum Aim {
+enum SwitchPurpose {
     /// As `USE_CUDA`.
     Cuda,
     /// As `USE_CUDA_KERNELS`, which may well be an extra.
@@ -20,10 +20,10 @@ enum Aim {
     Examples,
 }
 
-fn purpose_of(switch: &Switch) -> Option<Aim> {
+fn purpose_of(switch: &Switch) -> Option<SwitchPurpose> {
     // As `BACKEND=cuda`.
     if switch.value.as_ref().is_some_and(|value| value.eq_ignore_ascii_case("cuda")) {
-        return Some(Aim::Cuda);
+        return Some(SwitchPurpose::Cuda);
     }
     let name = switch.name.to_uppercase().replace('-', "_");
     let is_aside = regex!(
@@ -35,10 +35,10 @@ fn purpose_of(switch: &Switch) -> Option<Aim> {
     ));
     let tests = regex!(r"^([A-Z\d]+_)?((\w+_)?(WITH|ENABLE|BUILD)_)?(UNIT_?)?TEST(S|ING)?$");
     [
-        (cuda, Aim::Cuda),
-        (tests, Aim::Tests),
-        (regex!("CUDA|GPU|NVCC|NVIDIA|^ALL$"), Aim::SomeCuda),
-        (regex!("TEST|EXAMPLE|SAMPLE|BENCH|DEMO"), Aim::Examples),
+        (cuda, SwitchPurpose::Cuda),
+        (tests, SwitchPurpose::Tests),
+        (regex!("CUDA|GPU|NVCC|NVIDIA|^ALL$"), SwitchPurpose::SomeCuda),
+        (regex!("TEST|EXAMPLE|SAMPLE|BENCH|DEMO"), SwitchPurpose::Examples),
     ]
     .into_iter()
     .find(|(pattern, _)| pattern.is_match(&name) && !is_aside.is_match(&name))
@@ -62,22 +62,26 @@ pub(crate) fn choose(
         let before = kernels(&reading);
         let untried = reading.switches.iter().filter(|switch| !tried.contains(*switch));
         let next = untried.filter_map(|switch| Some((purpose_of(switch)?, switch.clone())));
-        let next =
-            next.filter(|(purpose, _)| before == 0 || [Aim::Cuda, Aim::Tests].contains(purpose));
+        let next = next.filter(|(purpose, _)| {
+            before == 0 || [SwitchPurpose::Cuda, SwitchPurpose::Tests].contains(purpose)
+        });
         let Some((purpose, switch)) = next.min_by_key(|(purpose, _)| *purpose) else { break };
         tried.push(switch.clone());
         let with_it = read(&[&on[..], std::slice::from_ref(&switch)].concat());
         let after = kernels(&with_it);
-        let adds_tests = purpose == Aim::Tests && !draft.makes_wheels && with_it.has_tests;
+        let adds_tests =
+            purpose == SwitchPurpose::Tests && !draft.makes_wheels && with_it.has_tests;
         let breaks = with_it.stop.is_some() && reading.stop.is_none();
-        let mends = reading.stop.is_some() && with_it.stop.is_none() && purpose == Aim::Cuda;
+        let mends =
+            reading.stop.is_some() && with_it.stop.is_none() && purpose == SwitchPurpose::Cuda;
         let asks_for_more = breaks
             || with_it.needs_other_code && !reading.needs_other_code
             || signs::unknown_needs(&with_it).len() > signs::unknown_needs(&reading).len();
         let spelt = switch.spelt(start);
-        let adds_kernels = !breaks && after > before && (before == 0 || purpose == Aim::Cuda);
+        let adds_kernels =
+            !breaks && after > before && (before == 0 || purpose == SwitchPurpose::Cuda);
         // The count is the same where a build seems to compile every file either way.
-        let does_as_named = purpose == Aim::Cuda
+        let does_as_named = purpose == SwitchPurpose::Cuda
             && switch.value.is_some()
             && after >= before.max(1)
             && with_it.possible != reading.possible

@@ -61,12 +61,15 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
         && !told.mentions(regex!(
             r"(?m)^cuda_(add_\w+|compile\w*) |[\s;]--?(gencode|arch|generate-code)\b"
         ));
-    let arch = arch_to_fill_in(survey, &on, |on| read(on, None));
-    if let Some(spelt) = arch.as_ref().map(|switch| switch.spelt("-D")) {
+    let mut by_itself = read(&on, None);
+    if lacks_an_arch(&by_itself)
+        && let Some((arch, with_it)) = arch_to_fill_in(survey, &on, |on| read(on, None))
+    {
+        let spelt = arch.spelt("-D");
         draft.notes.push(format!("`{spelt}` names an arch, as the build has none of its own"));
+        on.push(arch);
+        by_itself = with_it;
     }
-    on.extend(arch);
-    let by_itself = read(&on, None);
     let reading = match draft.follows_archs {
         true => Reading { certain: by_itself.certain, ..told },
         false => by_itself,
@@ -85,15 +88,20 @@ pub(crate) fn configure(survey: &Survey, draft: &mut Draft) -> (Vec<String>, Rea
     (options, reading)
 }
 
-/// A value for the variable that would leave a flag such as `-arch=sm_${ARCH}` unfinished.
+/// An empty variable has left a flag such as `-arch=sm_${ARCH}` unfinished.
+fn lacks_an_arch(reading: &Reading) -> bool {
+    regex!(r"=(sm|compute)_[\s,;]").is_match(&reading.certain)
+}
+
+/// A value for that variable, and what the build does with it.
 fn arch_to_fill_in(
     survey: &Survey,
     on: &[Switch],
     read: impl Fn(&[Switch]) -> Reading,
-) -> Option<Switch> {
-    let is_unfinished = |on: &[Switch]| regex!(r"=(sm|compute)_[\s,;]").is_match(&read(on).certain);
+) -> Option<(Switch, Reading)> {
     let names = survey.captures(regex!(r"=(?:sm|compute)_\$\{(\w+)\}")).unique().take(MOST_TRIED);
-    let mut switches = names.map(|name| Switch::new(name, "80")).peekable();
-    (switches.peek().is_some() && is_unfinished(on))
-        .then(|| switches.find(|it| !is_unfinished(&[on, std::slice::from_ref(it)].concat())))?
+    names.map(|name| Switch::new(name, "80")).find_map(|arch| {
+        let with_it = read(&[on, std::slice::from_ref(&arch)].concat());
+        (!lacks_an_arch(&with_it)).then_some((arch, with_it))
+    })
 }
