@@ -4,16 +4,17 @@
 // resolves there. It needs no variable and no preloading, and takes no profiling interface.
 //
 // In ../record it keeps `launches`, a number that all processes share, and `kernels`, a name on each line.
-#include "libc.h"
+#include "launchables.h"
 
 // Every function that passes through here takes at most this many integers and pointers.
-typedef uintptr_t Word;
 #define PARAMETERS Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k
 #define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k
 typedef int (*Function)(PARAMETERS);
 
 enum { NOT_FOUND = 500, PER_THREAD_FLAG = 2, PER_THREAD_STREAM = 2 };
 enum { KERNEL_NODE = 0, GRAPH_NODE = 4, CONDITIONAL_NODE = 13 };
+// Places, in words, within the parameters of a kernel node and of any node.
+enum { FUNCTION = 0, KERNEL = 7, OF_ITS_TYPE = 2 };
 
 typedef struct Hook Hook;
 typedef void Watcher(const Hook*, const Word* arguments);
@@ -25,28 +26,9 @@ struct Hook {
     int is_per_thread;
 };
 
-// A kernel or an executable graph, by the driver's handle.
-typedef struct {
-    Word handle;
-    // A line for each kernel. An empty line stands for one whose name cannot be told.
-    char* names;
-    uint64_t kernels;
-    int is_recorded;
-} Launchable;
-
 static char folder[PATH_MAX];
 static uint64_t* launches;
 static int was_entered, has_captured;
-
-static char busy;
-static Launchable* table;
-static size_t capacity, used;
-
-static void lock(void) {
-    while (__atomic_test_and_set(&busy, __ATOMIC_ACQUIRE)) sched_yield();
-}
-
-static void unlock(void) { __atomic_clear(&busy, __ATOMIC_RELEASE); }
 
 static int open_record(const char* name, int flags) {
     char path[PATH_MAX + 32];
@@ -85,81 +67,53 @@ static Function driver_function(const char* name) {
         function && !function((Word)(first), (Word)(second), (Word)(third), 0, 0, 0, 0, 0, 0, 0, 0); \
     })
 
-static Launchable* place_in(Launchable* entries, size_t size, Word handle) {
-    size_t at = (handle * 0x9e3779b97f4a7c15u) >> 32;
-    while (entries[at %= size].handle && entries[at].handle != handle) at++;
-    return &entries[at];
-}
-
-// The caller holds the lock.
-static Launchable* find(Word handle) {
-    Launchable* entry = capacity ? place_in(table, capacity, handle) : 0;
-    return entry && entry->handle ? entry : 0;
-}
-
-// Takes `names` over. The driver reuses handles, so this replaces what was known.
-static void remember(Word handle, char* names, uint64_t kernels) {
+static void remember_kernel(Word handle, Lines name) {
     lock();
-    if (2 * used >= capacity) {
-        size_t larger = capacity ? 4 * capacity : 1024;
-        Launchable* entries = calloc(larger, sizeof *entries);
-        for (size_t at = 0; at < capacity; at++)
-            if (table[at].handle) *place_in(entries, larger, table[at].handle) = table[at];
-        free(table);
-        table = entries, capacity = larger;
-    }
-    Launchable* entry = place_in(table, capacity, handle);
-    used += !entry->handle;
-    int is_recorded = entry->is_recorded && !strcmp(entry->names, names);
-    free(entry->names);
-    *entry = (Launchable){handle, names, kernels, is_recorded};
+    Step* step = entry_with(handle, 1)->steps;
+    replace_kernels(step, (Step){.names = name, .kernels = 1});
+    step->is_disabled = 0;
     unlock();
 }
 
-typedef struct {
-    char* text;
-    size_t length, room;
-} Lines;
-
-static void append(Lines* lines, const char* text) {
-    size_t more = strlen(text);
-    if (lines->length + more >= lines->room) lines->text = realloc(lines->text, lines->room = 2 * (lines->length + more + 1));
-    memcpy(lines->text + lines->length, text, more + 1);
-    lines->length += more;
-}
-
-static void remember_kernel(Word handle, const char* name) {
+static Lines line_of(const char* name) {
     Lines line = {0};
     append(&line, name ? name : "");
     append(&line, "\n");
-    remember(handle, line.text, 1);
+    return line;
 }
 
-static int append_known(Lines* lines, Word handle) {
+static int append_known(Lines* lines, Word kernel) {
     lock();
-    Launchable* known = find(handle);
-    if (known) append(lines, known->names);
+    Launchable* known = find(kernel);
+    const char* name = known && known->size ? known->steps->names.text : 0;
+    if (name) append(lines, name);
     unlock();
-    return known != 0;
+    return name != 0;
 }
 
 // For a handle that did not come from a lookup by name. Drivers tell from CUDA 12.3 on.
 static void ask_for_name(Word handle) {
     const char* name = 0;
     if (!ASK("cuFuncGetName", &name, handle, 0)) ASK("cuKernelGetName", &name, handle, 0);
-    remember_kernel(handle, name);
+    remember_kernel(handle, line_of(name));
 }
 
 static int count_known(Word handle) {
+    uint64_t kernels = 0;
+    int file = -1;
     lock();
     Launchable* known = find(handle);
-    if (known && launches) __atomic_add_fetch(launches, known->kernels, __ATOMIC_RELAXED);
-    if (known && !known->is_recorded) {
-        int file = open_record("kernels", O_WRONLY | O_APPEND);
-        known->is_recorded = write(file, known->names, strlen(known->names)) >= 0;
-        close(file);
+    for (size_t at = 0; known && at < known->size; at++) {
+        Step* step = &known->steps[at];
+        if (step->is_disabled) continue;
+        kernels += step->kernels;
+        if (step->is_recorded || !step->names.text) continue;
+        if (file < 0) file = open_record("kernels", O_WRONLY | O_APPEND);
+        step->is_recorded = write(file, step->names.text, step->names.length) >= 0;
     }
     unlock();
+    if (file >= 0) close(file);
+    if (launches) __atomic_add_fetch(launches, kernels, __ATOMIC_RELAXED);
     return known != 0;
 }
 
@@ -176,57 +130,99 @@ static void count_kernel(const Hook* hook, Word kernel, Word stream) {
     count_known(kernel);
 }
 
-static uint64_t list_kernels(Word graph, Lines* names) {
-    size_t size = 0;
-    uint64_t kernels = 0;
-    if (!ASK("cuGraphGetNodes", graph, 0, &size) || !size) return 0;
-    Word* nodes = calloc(size, sizeof *nodes);
-    if (!ASK("cuGraphGetNodes", graph, nodes, &size)) size = 0;
-    for (size_t at = 0; at < size; at++) {
-        enum { FUNCTION = 0, KERNEL = 7 };
-        Word found[16] = {0};
-        int type = -1;
-        ASK("cuGraphNodeGetType", nodes[at], &type, 0);
-        if (type == GRAPH_NODE && ASK("cuGraphChildGraphNodeGetGraph", nodes[at], found, 0)) kernels += list_kernels(found[0], names);
-        // Its body cannot be listed, and may not run.
-        if (type == CONDITIONAL_NODE) append(names, "\n");
-        if (type != KERNEL_NODE) continue;
-        kernels++;
-        if (!ASK("cuGraphKernelNodeGetParams_v2", nodes[at], found, 0)) ASK("cuGraphKernelNodeGetParams", nodes[at], found, 0);
-        if (append_known(names, found[KERNEL]) || append_known(names, found[FUNCTION])) continue;
-        Word kernel = found[FUNCTION] ? found[FUNCTION] : found[KERNEL];
-        if (kernel) ask_for_name(kernel);
-        if (!append_known(names, kernel)) append(names, "\n");
-    }
-    free(nodes);
-    return kernels;
+static Word* nodes_of(Word graph, size_t* size) {
+    if (!ASK("cuGraphGetNodes", graph, 0, size)) *size = 0;
+    Word* nodes = calloc(*size, sizeof *nodes);
+    if (*size && !ASK("cuGraphGetNodes", graph, nodes, size)) *size = 0;
+    return nodes;
 }
 
-static void remember_graph(Word executable, Word graph) {
-    Lines names = {0};
-    append(&names, "");
-    uint64_t kernels = list_kernels(graph, &names);
-    remember(executable, names.text, kernels);
+static void add_node(Step* step, Word node);
+
+// Adds to `step` the kernels that a node with these parameters runs.
+static void add_kernels(Step* step, int type, const Word* parameters) {
+    if (type == GRAPH_NODE) {
+        size_t size = 0;
+        Word* nodes = nodes_of(parameters[0], &size);
+        for (size_t at = 0; at < size; at++) add_node(step, nodes[at]);
+        free(nodes);
+    }
+    // Its body cannot be listed, and may not run.
+    if (type == CONDITIONAL_NODE) append(&step->names, "\n");
+    if (type != KERNEL_NODE) return;
+    step->kernels++;
+    Word kernel = parameters[FUNCTION] ? parameters[FUNCTION] : parameters[KERNEL];
+    if (append_known(&step->names, kernel)) return;
+    if (kernel) ask_for_name(kernel);
+    if (!append_known(&step->names, kernel)) append(&step->names, "\n");
+}
+
+static void add_node(Step* step, Word node) {
+    Word parameters[16] = {0};
+    int type = -1;
+    ASK("cuGraphNodeGetType", node, &type, 0);
+    if (type == GRAPH_NODE && !ASK("cuGraphChildGraphNodeGetGraph", node, parameters, 0)) return;
+    if (type == KERNEL_NODE && !ASK("cuGraphKernelNodeGetParams_v2", node, parameters, 0))
+        ASK("cuGraphKernelNodeGetParams", node, parameters, 0);
+    // The runtime looked the kernel up by name, and the driver made the function.
+    if (type == KERNEL_NODE && append_known(&step->names, parameters[KERNEL])) step->kernels++;
+    else add_kernels(step, type, parameters);
+}
+
+// After an update, nodes are still named as in the first graph, and those that were disabled stay so.
+static void remember_graph(Word executable, Word graph, int is_update) {
+    size_t size = 0;
+    Word* nodes = nodes_of(graph, &size);
+    Step* found = calloc(size, sizeof *found);
+    for (size_t at = 0; at < size; at++) add_node(&found[at], nodes[at]);
+    lock();
+    Step* steps = entry_with(executable, size)->steps;
+    for (size_t at = 0; at < size; at++) {
+        replace_kernels(&steps[at], found[at]);
+        if (!is_update) steps[at].node = nodes[at], steps[at].is_disabled = 0;
+    }
+    unlock();
+    free(found);
+    free(nodes);
+}
+
+static void change_node(Word executable, Word node, int type, const Word* parameters) {
+    Step found = {0};
+    add_kernels(&found, type, parameters);
+    lock();
+    Step* step = find_step(executable, node);
+    if (step) replace_kernels(step, found);
+    else free(found.names.text);
+    unlock();
 }
 
 #define WATCHER(name) static void name(__attribute__((unused)) const Hook* hook, __attribute__((unused)) const Word* arguments)
 #define POINTEE(word) (*(Word*)(word))
 
 WATCHER(started) {}
-WATCHER(looked_up) { remember_kernel(POINTEE(arguments[0]), (const char*)arguments[2]); }
+WATCHER(looked_up) { remember_kernel(POINTEE(arguments[0]), line_of((const char*)arguments[2])); }
 WATCHER(launched) { count_kernel(hook, arguments[0], arguments[8]); }
 WATCHER(launched_with_settings) { count_kernel(hook, arguments[1], ((Word*)arguments[0])[4]); }
 WATCHER(launched_the_old_way) { count_kernel(hook, arguments[0], 0); }
 WATCHER(launched_on_several) { count_kernel(hook, POINTEE(arguments[0]), 0); }
 WATCHER(began_capture) { has_captured = 1; }
-WATCHER(instantiated) { remember_graph(POINTEE(arguments[0]), arguments[1]); }
-WATCHER(updated) { remember_graph(arguments[0], arguments[1]); }
+WATCHER(instantiated) { remember_graph(POINTEE(arguments[0]), arguments[1], 0); }
+WATCHER(updated) { remember_graph(arguments[0], arguments[1], 1); }
+WATCHER(set_kernel) { change_node(arguments[0], arguments[1], KERNEL_NODE, (Word*)arguments[2]); }
+WATCHER(set_child) { change_node(arguments[0], arguments[1], GRAPH_NODE, &arguments[2]); }
+WATCHER(set_node) { change_node(arguments[0], arguments[1], *(int*)arguments[2], (Word*)arguments[2] + OF_ITS_TYPE); }
+WATCHER(switched) {
+    lock();
+    Step* step = find_step(arguments[0], arguments[1]);
+    if (step) step->is_disabled = !(unsigned)arguments[2];
+    unlock();
+}
 WATCHER(launched_graph) {
     if (!is_captured(hook, arguments[1])) count_known(arguments[0]);
 }
 WATCHER(converted) {
     Lines name = {0};
-    if (append_known(&name, arguments[1])) remember(POINTEE(arguments[0]), name.text, 1);
+    if (append_known(&name, arguments[1])) remember_kernel(POINTEE(arguments[0]), name);
 }
 WATCHER(gave_address);
 
@@ -251,6 +247,10 @@ WATCHER(gave_address);
     X(cuGraphInstantiateWithFlags, instantiated)                                                      \
     X(cuGraphInstantiateWithParams, instantiated) FORM(cuGraphInstantiateWithParams_ptsz, instantiated) \
     X(cuGraphExecUpdate, updated) FORM(cuGraphExecUpdate_v2, updated)                                 \
+    X(cuGraphExecKernelNodeSetParams, set_kernel) FORM(cuGraphExecKernelNodeSetParams_v2, set_kernel) \
+    X(cuGraphExecChildGraphNodeSetParams, set_child)                                                  \
+    X(cuGraphExecNodeSetParams, set_node)                                                             \
+    X(cuGraphNodeSetEnabled, switched)                                                                \
     X(cuGraphLaunch, launched_graph) PER_THREAD(cuGraphLaunch_ptsz, launched_graph)
 
 static int call(const Hook* hook, PARAMETERS) {

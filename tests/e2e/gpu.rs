@@ -80,6 +80,35 @@ fn each_launch_of_a_tests_own_processes_counts_and_nothing_else_does() {
 }
 
 #[test]
+fn a_graph_counts_as_it_is_when_launched() {
+    let project = on_a_gpu(
+        "
+  disabled: ./launch graph _Z5twicePf enable 0
+  enabled: ./launch graph _Z5twicePf enable 0 enable 1
+  swapped-in: ./launch graph gemm kernel _Z5twicePf
+  swapped-out: ./launch graph _Z5twicePf node gemm
+  updated: ./launch graph gemm update _Z5twicePf
+  still-disabled: ./launch graph gemm enable 0 update _Z5twicePf
+  first-node: ./launch graph gemm update other node _Z5twicePf
+  conditional: ./launch graph if",
+    );
+    let cell = project.cell("test", 1);
+    let own = cell["tests"].as_array().unwrap().iter().map(|test| &test["kernels"]["launched"]);
+    let found = tests_of(&cell).into_iter().zip(own).map(|(test, own)| format!("{test}, {own}"));
+    let expected = [
+        "disabled: failed gpu-unused 0, 0",
+        "enabled: passed 1, 1",
+        "swapped-in: passed 1, 1",
+        "swapped-out: passed 1, 0",
+        "updated: passed 1, 1",
+        "still-disabled: failed gpu-unused 0, 0",
+        "first-node: passed 1, 1",
+        "conditional: built gpu-unproven 0, null",
+    ];
+    assert_eq!(found.collect_vec(), expected);
+}
+
+#[test]
 fn the_tests_must_launch_a_kernel_of_this_build_and_the_rest_are_named() {
     let project = on_a_gpu("./launch direct gemm");
     project.edit(

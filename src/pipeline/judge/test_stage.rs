@@ -129,6 +129,10 @@ fn blind_spot(run: &Observation) -> Option<&'static str> {
         Some(launches) if launches.was_bypassed => {
             Some("A process loaded the driver by its path, past the launch counter")
         }
+        // A name with no launch is left by a conditional node.
+        Some(launches) if launches.has_unnamed && launches.count == 0 => {
+            Some("It launched a graph with a conditional node, whose kernels cannot be seen")
+        }
         _ => run.uncontained.as_ref().map(|_| "Without a container, a process can run uncounted"),
     }
 }
