@@ -386,6 +386,14 @@ causes:
         not_near: '\b40[134]\b|hash mismatch|Checksum was|Unsupported protocol'
         weight: symptom
 
+  - id: port-in-use
+    when: a program could not listen on a port, as another had it
+    advice: 'Have the test pick a free port, or stop what holds this one. `network: false` gives it a loopback of its own.'
+    leads_to: 'ChildFailedError|Connection (refused|reset)|DistNetworkError'
+    rules:
+      - match:
+          - 'address already in use|EADDRINUSE|\bAddrInUse\b'
+
   - id: compiler-bug
     when: a compiler or a linker crashed, or met a known defect of its own
     advice: Try another release of that compiler; `matrix bisect` finds the first that has the fault. Simpler code or less optimisation at that place may get round it.
@@ -1246,7 +1254,7 @@ causes:
     advice: The test's log says why its cases were skipped. They often look for a GPU or a feature that the build turned off.
 
   - id: sanitizer
-    when: compute-sanitizer found a fault in a kernel
+    when: compute-sanitizer found a fault
     advice: The test's log has the whole finding. Compile with -lineinfo to get its source line.
 
   - id: no-gpu-code

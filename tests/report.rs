@@ -11,6 +11,8 @@ mod formats;
 mod history;
 #[path = "report/merge.rs"]
 mod merge;
+#[path = "report/split_tests.rs"]
+mod split_tests;
 #[path = "report/support.rs"]
 mod support;
 

@@ -15,6 +15,7 @@ use crate::{
     model::{mount::Mount, paths},
 };
 
+const LARGEST_LIST: u64 = 16 << 20;
 /// The start of a path that only a cell has.
 static CELL_PATH: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -69,21 +70,28 @@ fn put_together(base: &Path, mounts: &[Mount], root: &Path) -> Result<()> {
 }
 
 /// Scripts name their interpreter by its path in the cell, and Python's .pth files its packages.
+/// What a build writes for its tests, such as CTest's lists, names their programs in that way too.
 fn relocate_files(root: &Path, prefix: &str) -> Result<()> {
     let has_python = root.join("usr/bin/python").exists();
-    let run = root.join(within_root(Path::new(paths::RUN)));
+    let [run, project] =
+        [paths::RUN, paths::SOURCE].map(|it| root.join(within_root(Path::new(it))));
     let entries = WalkDir::new(root).into_iter().filter_ok(|entry| entry.file_type().is_file());
     for entry in entries.collect::<Result<Vec<_>, _>>()? {
         let (path, permissions) = (entry.path(), entry.path().metadata()?.permissions());
         let folder = path.parent().unwrap_or(path);
         let lists_paths = folder.ends_with("site-packages")
             && path.extension().is_some_and(|ending| ending == "pth");
-        let mut start = [0; 2];
-        let is_script = permissions.mode() & 0o100 != 0
-            && fs_err::File::open(path)?.read_exact(&mut start).is_ok()
-            && start == *b"#!";
-        let names_paths = lists_paths || is_script || folder == run;
-        if let Some(Ok(text)) = names_paths.then(|| fs_err::read_to_string(path)) {
+        let mut start = Vec::new();
+        let is_in_project = path.starts_with(&project) && entry.metadata()?.len() <= LARGEST_LIST;
+        let is_executable = permissions.mode() & 0o100 != 0;
+        if is_in_project || is_executable {
+            fs_err::File::open(path)?.take(1024).read_to_end(&mut start)?;
+        }
+        let names_paths = lists_paths || is_executable && start.starts_with(b"#!") || folder == run;
+        let is_candidate = names_paths || is_in_project && !start.contains(&0);
+        if let Some(Ok(text)) = is_candidate.then(|| fs_err::read_to_string(path))
+            && (names_paths || text.contains(paths::SOURCE))
+        {
             let moved = relocated(&text, prefix, has_python);
             if moved != text {
                 // It is a hard link, which other launches share.

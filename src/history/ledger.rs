@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     base::text::digest,
     model::{
-        results::{CellResult, Gpu, Results, Revision, Stage, Status, VERSION, fails, was_tested},
+        results::{
+            CellResult, Gpu, Results, Revision, Stage, Status, VERSION, fails, was_tested, works,
+        },
         tests::{CaseStatus, TestNames, TestResult},
     },
 };
@@ -86,15 +88,32 @@ fn failed_cases(cell: &CellResult) -> BTreeMap<String, Vec<String>> {
     cell.tests.iter().map(failed).filter(|(_, cases)| !cases.is_empty()).collect()
 }
 
+/// The tests that stood as failed after `verdict`, and the names of those that had no answer yet.
+fn tests_as_of(verdict: &Verdict, all: &[Verdict]) -> (Vec<TestResult>, Vec<String>) {
+    let mut failed = verdict.failed_tests();
+    let mut open = verdict.test_names.as_ref().map_or_default(|names| names.open.clone());
+    for older in all.iter().filter(|it| it.started < verdict.started) {
+        let Some(names) = &older.test_names else { continue };
+        failed.extend(older.failed_tests().into_iter().filter(|test| open.contains(&test.name)));
+        open.retain(|name| names.open.contains(name));
+    }
+    (failed, open)
+}
+
 impl Verdict {
     /// As far as the ledger keeps them.
-    fn tests(&self) -> Vec<TestResult> {
-        let test = |(name, cases): (&String, &Vec<String>)| TestResult {
-            name: name.clone(),
-            case_results: cases.iter().map(|case| (case.clone(), CaseStatus::Failed)).collect(),
-            ..TestResult::default()
+    fn failed_tests(&self) -> Vec<TestResult> {
+        let failed = self.test_names.iter().flat_map(|names| &names.failed);
+        let test = |name: &String| {
+            let cases = self.failed_cases.get(name).into_iter().flatten();
+            TestResult {
+                name: name.clone(),
+                status: Status::Failed,
+                case_results: cases.map(|case| (case.clone(), CaseStatus::Failed)).collect(),
+                ..TestResult::default()
+            }
         };
-        self.failed_cases.iter().map(test).collect()
+        failed.map(test).collect()
     }
 
     fn was_tested(&self) -> bool {
@@ -178,6 +197,7 @@ impl Ledger {
         let (&started, source) = self.sources.range(..results.started).next_back()?;
         let earlier = |cell: &CellResult| {
             let verdict = self.verdict_before(cell, cell.started.unwrap_or(results.started))?;
+            let (tests, tests_left_out) = tests_as_of(verdict, &self.cells[&cell.id]);
             Some(CellResult {
                 id: cell.id.clone(),
                 axes: cell.axes.clone(),
@@ -185,7 +205,8 @@ impl Ledger {
                 stage: verdict.stage,
                 engine: verdict.engine.clone(),
                 gpu: verdict.gpu.clone(),
-                tests: verdict.tests(),
+                tests,
+                tests_left_out,
                 parts: verdict.parts.clone(),
                 source: self.sources.get(&verdict.started).cloned(),
                 ..CellResult::default()
@@ -203,11 +224,23 @@ impl Ledger {
     }
 
     fn verdict_before(&self, cell: &CellResult, started: Timestamp) -> Option<&Verdict> {
-        let mut earlier =
-            self.cells.get(&cell.id)?.iter().filter(|verdict| verdict.started < started);
-        let last = earlier.next()?;
-        // A `matrix build` between two test runs says nothing about the tests.
-        let looks_further = last.status == Status::Built && was_tested(cell.status, cell.stage);
-        earlier.find(|verdict| looks_further && verdict.was_tested()).or(Some(last))
+        let all = self.cells.get(&cell.id)?;
+        let earlier = &all[all.partition_point(|verdict| verdict.started >= started)..];
+        let last = earlier.first()?;
+        if !(works(last.status) && was_tested(cell.status, cell.stage)) {
+            return Some(last);
+        }
+        // A run in between says nothing about the tests that it left out, and a build has none.
+        let now = TestNames::of(cell);
+        let is_taken_up = |(place, verdict): &(usize, &Verdict)| {
+            let between = earlier[..*place].iter().filter_map(|it| it.test_names.as_ref());
+            fails(verdict.status)
+                && verdict.test_names.as_ref().zip(now.as_ref()).is_some_and(|(then, now)| {
+                    !then.were_run_again(&between.collect::<Vec<_>>())
+                        && then.were_run_again(&[now])
+                })
+        };
+        let failure = earlier.iter().enumerate().find(is_taken_up).map(|(_, verdict)| verdict);
+        failure.or(earlier.iter().find(|verdict| verdict.was_tested())).or(Some(last))
     }
 }

@@ -41,6 +41,7 @@ causes! {
     NO_GPU = "no-gpu",
     NO_GPU_CODE = "no-gpu-code",
     NO_KERNEL_IMAGE = "no-kernel-image",
+    PORT_IN_USE = "port-in-use",
     PTX_TOO_NEW = "ptx-too-new",
     PYTHON_MISMATCH = "python-mismatch",
     SANITIZER = "sanitizer",

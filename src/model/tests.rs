@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -96,12 +97,18 @@ impl fmt::Display for SanitizerTool {
     }
 }
 
+/// For a run that had only some of a cell's tests.
+pub(crate) fn picked_note(picked: &[&str], all: usize) -> Option<String> {
+    let names = picked.iter().map(|name| format!("`{name}`")).join(", ");
+    (picked.len() < all).then(|| format!("of its {all} tests, --test picked only {names}"))
+}
+
 /// Which of a cell's tests one run found to fail, and which it left open.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TestNames {
-    failed: Vec<String>,
+    pub failed: Vec<String>,
     /// Those that were left out or gave no answer.
-    open: Vec<String>,
+    pub open: Vec<String>,
 }
 
 impl TestNames {

@@ -2,14 +2,20 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
+use itertools::Itertools;
+use serde::{Deserialize, de::IgnoredAny};
 use walkdir::WalkDir;
 
-use crate::{base::text, model::tests::CaseStatus, project::hashes::Stamp};
+use crate::{
+    base::{files, text},
+    explain::last_words,
+    model::{paths, tests::CaseStatus},
+    project::hashes::Stamp,
+};
 
 const LARGEST_FILE: u64 = 64 << 20;
 /// CTest counts these as failed, and writes them as skipped.
@@ -27,8 +33,8 @@ struct JunitSuite {
     #[serde(rename = "@name")]
     name: String,
     /// Of its set-up, which belongs to no case.
-    error: Vec<serde::de::IgnoredAny>,
-    failure: Vec<serde::de::IgnoredAny>,
+    error: Vec<IgnoredAny>,
+    failure: Vec<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,80 +47,137 @@ struct JunitCase {
     /// GoogleTest and CTest mark a disabled case only here.
     #[serde(rename = "@status")]
     status: String,
-    failure: Vec<serde::de::IgnoredAny>,
-    error: Vec<serde::de::IgnoredAny>,
-    skipped: Vec<JunitSkip>,
+    failure: Vec<JunitText>,
+    error: Vec<JunitText>,
+    skipped: Vec<JunitText>,
+    #[serde(rename = "system-out")]
+    output: Vec<JunitText>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct JunitSkip {
+struct JunitText {
     #[serde(rename = "@message")]
     message: String,
+    #[serde(rename = "$value")]
+    content: Vec<JunitContent>,
+}
+
+#[derive(Deserialize)]
+enum JunitContent {
+    #[serde(rename = "$text")]
+    Text(String),
+    #[serde(other)]
+    Element,
+}
+
+#[derive(Default)]
+pub(crate) struct Written {
+    pub cases: Cases,
+    /// For each case that failed, the files that its output calls missing.
+    pub missed: Vec<Vec<String>>,
 }
 
 /// The files that a test's `results` names, as they stood before it ran.
 pub(crate) struct ResultFiles {
+    /// Where the cell's own folders are on this machine.
+    workspace: PathBuf,
+    /// In the cell. The patterns start from it.
     folder: PathBuf,
     patterns: Vec<String>,
     before: HashSet<Stamp>,
 }
 
+struct ResultFile {
+    name: PathBuf,
+    place: PathBuf,
+    stamp: Stamp,
+}
+
 impl ResultFiles {
-    pub(crate) fn watch(folder: PathBuf, patterns: Vec<String>) -> Result<Self> {
-        let mut files = Self { folder, patterns, before: HashSet::new() };
-        files.before = files.matching(&files.patterns)?.into_iter().map(|(_, it)| it).collect();
-        Ok(files)
+    pub(crate) fn watch(
+        workspace: PathBuf,
+        folder: PathBuf,
+        patterns: Vec<String>,
+    ) -> Result<Self> {
+        let files = Self { workspace, folder, patterns, before: HashSet::new() };
+        let all = files.patterns.iter().map(|pattern| files.matching(pattern)).flatten_ok();
+        Ok(Self { before: all.map_ok(|file| file.stamp).try_collect()?, ..files })
     }
 
-    fn matching(&self, patterns: &[String]) -> Result<Vec<(PathBuf, Stamp)>> {
-        let globs = text::patterns(patterns)?;
-        let entries = WalkDir::new(&self.folder).follow_root_links(false).sort_by_file_name();
-        let found = entries.into_iter().flatten().filter_map(|entry| {
-            let name = entry.path().strip_prefix(&self.folder).ok()?;
-            let file = entry
-                .path()
-                .symlink_metadata()
-                .ok()
-                .filter(|file| file.is_file() && globs.is_match(name))?;
-            Some((name.to_owned(), Stamp::of(&file)))
+    /// Links lead where they would in the cell, and never out of its folders.
+    fn place_of(&self, name: &Path) -> Option<PathBuf> {
+        let cell = Path::new(paths::SOURCE).parent()?;
+        let within = files::resolve_within(&self.workspace, cell, &self.folder.join(name))?;
+        Some(self.workspace.join(within))
+    }
+
+    fn matching(&self, pattern: &str) -> Result<Vec<ResultFile>> {
+        let globs = text::patterns([pattern])?;
+        let is_fixed = |part: &&str| !part.contains(['*', '?', '[', '{', '\\']);
+        let fixed: PathBuf = pattern.split('/').take_while(is_fixed).collect();
+        let Some(start) = self.place_of(&fixed) else { return Ok(Vec::new()) };
+        let entries = WalkDir::new(&start).sort_by_file_name().into_iter().flatten();
+        let found = entries.filter_map(|entry| {
+            let below = entry.path().strip_prefix(&start).ok()?;
+            let name: PathBuf = fixed.iter().chain(below).collect();
+            // A folder of results holds logs too.
+            let is_meant = name.extension().is_some_and(|ending| ending == "xml")
+                || !name.parent().is_some_and(|folder| globs.is_match(folder));
+            let place = (globs.is_match(&name) && is_meant).then(|| self.place_of(&name))??;
+            let file = place.symlink_metadata().ok().filter(|file| file.is_file())?;
+            Some(ResultFile { name, place, stamp: Stamp::of(&file) })
         });
         Ok(found.collect())
     }
 
     /// Only from the files that the test wrote. The error is the project's fault.
-    pub(crate) fn read(&self) -> Result<Cases> {
-        let mut cases = Cases::new();
-        for pattern in self.patterns.chunks(1) {
-            let mut written = self.matching(pattern)?;
-            written.retain(|(_, stamp)| !self.before.contains(stamp));
-            ensure!(!written.is_empty(), "it wrote no file that matches `{}`", pattern[0]);
-            for (path, stamp) in written {
-                let name = path.display();
+    pub(crate) fn read(&self) -> Result<Written> {
+        let mut written = Written::default();
+        for pattern in &self.patterns {
+            let mut files = self.matching(pattern)?;
+            files.retain(|file| !self.before.contains(&file.stamp));
+            ensure!(!files.is_empty(), "it wrote no file that matches `{pattern}`");
+            for ResultFile { name, place, stamp } in files {
+                let name = name.display();
                 ensure!(stamp.size() <= LARGEST_FILE, "{name} is larger than the limit of 64 MiB");
-                add(&fs_err::read(self.folder.join(&path))?, &mut cases)
+                written
+                    .add(&fs_err::read(place)?)
                     .with_context(|| format!("{name} is not JUnit XML"))?;
             }
         }
-        Ok(cases)
+        Ok(written)
     }
 }
 
-fn add(xml: &[u8], cases: &mut Cases) -> Result<()> {
-    let (xml, _, _) = encoding_rs::UTF_8.decode(xml);
-    check_shape(&xml)?;
-    let mut suites = vec![quick_xml::de::from_str::<JunitSuite>(&xml)?];
-    while let Some(suite) = suites.pop() {
-        suites.extend(suite.testsuite);
-        if !(suite.error.is_empty() && suite.failure.is_empty()) {
-            cases.insert(format!("the suite {}", suite.name), CaseStatus::Failed);
+impl Written {
+    fn add(&mut self, xml: &[u8]) -> Result<()> {
+        let (xml, _, _) = encoding_rs::UTF_8.decode(xml);
+        check_shape(&xml)?;
+        let mut suites = vec![quick_xml::de::from_str::<JunitSuite>(&xml)?];
+        while let Some(suite) = suites.pop() {
+            suites.extend(suite.testsuite);
+            let of_the_suite = format!("the suite {}", suite.name);
+            if !(suite.error.is_empty() && suite.failure.is_empty()) {
+                self.cases.insert(of_the_suite.clone(), CaseStatus::Failed);
+            }
+            for case in suite.testcase {
+                let status = case.status();
+                if status == CaseStatus::Failed {
+                    self.missed.push(case.missing_files());
+                }
+                // GoogleTest writes a failed set-up with no name, and pytest a case that it left.
+                let title = match case.name.is_empty() {
+                    false => case.title(),
+                    true if status == CaseStatus::Failed => of_the_suite.clone(),
+                    true => continue,
+                };
+                let known = self.cases.entry(title).or_insert(status);
+                *known = status.max(*known);
+            }
         }
-        for case in suite.testcase {
-            let known = cases.entry(case.title()).or_insert(CaseStatus::Skipped);
-            *known = case.status().max(*known);
-        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// serde would take any root element, would stop at its end, and would recurse without limit.
@@ -149,6 +212,18 @@ impl JunitCase {
         }
     }
 
+    fn missing_files(&self) -> Vec<String> {
+        let texts = itertools::chain!(&self.failure, &self.error, &self.output).flat_map(|it| {
+            let content = it.content.iter().filter_map(|content| match content {
+                JunitContent::Text(text) => Some(text),
+                JunitContent::Element => None,
+            });
+            content.chain([&it.message])
+        });
+        let lines = texts.flat_map(|text| text.lines().map(str::to_owned)).collect_vec();
+        last_words::missing_files(&lines).map(str::to_owned).collect()
+    }
+
     fn status(&self) -> CaseStatus {
         let could_not_start = self.skipped.iter().any(|it| NOT_STARTED.contains(&&*it.message));
         if !(self.failure.is_empty() && self.error.is_empty())
@@ -168,16 +243,32 @@ impl JunitCase {
 mod tests {
     use super::*;
 
+    fn read(inside: &str) -> Written {
+        let mut written = Written::default();
+        written.add(format!("<testsuite name='b'>{inside}</testsuite>").as_bytes()).unwrap();
+        written
+    }
+
     #[test]
     fn a_failure_that_belongs_to_no_case_or_is_written_as_a_skip_counts() {
-        for inside in [
-            "<testcase name='a'><skipped message='Unable to find executable'/></testcase>",
-            "<error message='the set-up crashed'/>",
+        for (inside, name) in [
+            ("<testcase name='a'><skipped message='Unable to find executable'/></testcase>", "a"),
+            ("<error message='the set-up crashed'/>", "the suite b"),
+            ("<testcase name='' classname=''><failure/></testcase>", "the suite b"),
         ] {
-            let mut cases = Cases::new();
-            add(format!("<testsuite name='b'>{inside}</testsuite>").as_bytes(), &mut cases)
-                .unwrap();
-            assert_eq!(cases.into_values().collect::<Vec<_>>(), [CaseStatus::Failed]);
+            assert_eq!(read(inside).cases, [(name.to_owned(), CaseStatus::Failed)].into());
         }
+        assert_eq!(read("<testcase time='0.1'/>").cases, Cases::new());
+    }
+
+    #[test]
+    fn each_failed_case_gives_the_files_that_it_missed() {
+        let written = read(
+            "<testcase name='a'><failure>1<b>2</b><![CDATA[cannot open x/y]]></failure></testcase>
+             <testcase name='b'><failure/><system-out>z.txt not found</system-out></testcase>
+             <testcase name='c'><failure message='wrong'/></testcase>
+             <testcase name='d'><system-out>w.txt not found</system-out></testcase>",
+        );
+        assert_eq!(written.missed, [vec!["x/y"], vec!["z.txt"], vec![]]);
     }
 }

@@ -23,6 +23,7 @@ pub(crate) mod session;
 mod sharing;
 pub(crate) mod test;
 pub(crate) mod trail;
+mod turns;
 pub(crate) mod usage;
 pub(crate) mod verify;
 pub(crate) mod wheels;

@@ -14,6 +14,7 @@ use crate::{
     engine::launch::Ending,
     explain::{ErrorLine, Finding, LogReading},
     model::{
+        cause::Cause,
         results::Gpu,
         tests::{CaseStatus, SanitizerTool},
     },
@@ -54,6 +55,8 @@ pub(crate) struct Observation {
     pub sanitized: Option<(SanitizerTool, Sanitized)>,
     /// From the test's `results`, or why they cannot be read.
     pub cases: Option<Result<Cases, String>>,
+    /// For each case that failed, the files that its output calls missing.
+    pub missed_by_cases: Vec<Vec<String>>,
 }
 
 /// Why the probe's kernel did not run.
@@ -96,6 +99,7 @@ impl Observation {
             launches: None,
             sanitized: None,
             cases: None,
+            missed_by_cases: Vec::new(),
         }
     }
 
@@ -134,6 +138,11 @@ impl Observation {
     pub(super) fn has_failed_case(&self) -> bool {
         let mut cases = self.cases.iter().flatten().flatten();
         cases.any(|(_, status)| *status == CaseStatus::Failed)
+    }
+
+    pub(super) fn may_have_met_another_test(&self) -> bool {
+        let shared_the_network = self.had_network || self.uncontained.is_some();
+        shared_the_network && self.finding.as_ref().is_some_and(|it| it.cause == Cause::PORT_IN_USE)
     }
 
     pub(crate) fn succeeded(&self) -> bool {

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::{gpus::GpuPool, log::Log};
+use super::{gpus::GpuPool, log::Log, turns::Ports};
 use crate::{
     base::files,
     engine::Engine,
@@ -27,6 +27,7 @@ pub(crate) struct Runner {
     /// The run has one cell, whose output is shown as it comes.
     pub streams: bool,
     pub(super) gpus: GpuPool,
+    pub(super) ports: Ports,
 }
 
 impl Runner {
@@ -44,8 +45,8 @@ impl Runner {
         if !state.join(".gitignore").exists() {
             files::write_whole(&state.join(".gitignore"), "*\n")?;
         }
-        let gpus = GpuPool::new(&provider.store);
-        Ok(Self { gpus, engine, provider, cancel, state, records, streams: false })
+        let (gpus, ports) = (GpuPool::new(&provider.store), Ports::new(&provider.store));
+        Ok(Self { gpus, ports, engine, provider, cancel, state, records, streams: false })
     }
 
     /// `work` goes on the heap at once, as the futures of a whole cell would overflow the stack.

@@ -38,6 +38,16 @@ impl Sanitized {
         Self { has_run, ..Self::parse(&String::from_utf8_lossy(&log)) }
     }
 
+    /// Where its first finding is. Nothing, if all that it reported are troubles of its own.
+    pub(crate) fn culprit(&self) -> Option<String> {
+        let of_host = self.first.as_ref().is_some_and(|it| it.starts_with("Host API memory"));
+        match (&self.kernel, &self.place) {
+            _ if of_host => Some("a copy that the host asked for".to_owned()),
+            (Some(kernel), Some(place)) => Some(format!("{kernel} at {place}")),
+            (kernel, _) => kernel.clone(),
+        }
+    }
+
     fn parse(log: &str) -> Self {
         let lines = || log.lines().filter_map(|line| Some(line.strip_prefix("=========")?.trim()));
         let counts = lines().filter_map(|line| SUMMARY.captures(line)?[1].parse::<u64>().ok());
@@ -61,6 +71,18 @@ impl Sanitized {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_finding_in_no_kernel_is_told_from_the_tools_own_trouble() {
+        let culprit = |first: &str| {
+            Sanitized::parse(&format!("========= {first}\n========= ERROR SUMMARY: 1 error"))
+                .culprit()
+        };
+        assert!(
+            culprit("Host API memory access error at host access to 0x7f00 of size 4").is_some()
+        );
+        assert_eq!(culprit("Error: Device not supported. Please refer to the manual"), None);
+    }
 
     #[test]
     fn reads_the_count_the_kernel_and_the_line_of_each_tool() {

@@ -1,6 +1,6 @@
 //! The test stage: a probe of the GPU and of the launch counter, and then each test.
 
-use std::{path::Path, time::Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 
 use super::{
     built::BuiltCell,
-    cases::ResultFiles,
+    cases::{ResultFiles, Written},
     container::{Assembly, Container, Extras},
     failed_command::FailedCommand,
     failed_tree::FailureKeeper,
@@ -23,7 +23,6 @@ use super::{
 use crate::{
     base::{exit::bad_input, files, machine, mistake, progress, text},
     model::{
-        paths,
         results::Stage,
         tests::{ONLY_TEST, TestSpec},
     },
@@ -99,12 +98,19 @@ impl Tester<'_> {
             .flat_map(|test| &test.runs)
             .for_each(|run| trail.narrow_unused(&run.untouched));
         trail.evidence.tests = tests;
+        if judge::wants_search_for_bypass(&trail.evidence) {
+            for test in trail.evidence.tests.iter_mut().filter(|test| test.spec.uses_gpus()) {
+                let (lease, job) = self.take_turn(&test.spec).await?;
+                self.look_for_bypass(&job, lease.as_ref(), &test.spec, &mut test.runs[0]).await?;
+            }
+        }
         Ok(())
     }
 
     /// If the probe fails under the counter, it runs again without, to show which is at fault.
     async fn probe(&self, is_counted: bool, trail: &mut Trail) -> Result<()> {
-        let lease = self.runner.unless_cancelled(self.runner.gpus.take(GpuShare::Some(1))).await?;
+        let gpus = self.runner.gpus.choice_of(&self.built.interior);
+        let lease = self.runner.unless_cancelled(gpus.take(GpuShare::Some(1))).await?;
         let (job, started) = (self.jobs.take_at_once()?, Instant::now());
         // Its folder may be one that the build made.
         self.built.tree.restore(job.workspace()).await?;
@@ -113,7 +119,7 @@ impl Tester<'_> {
             let extras = extras_for(Some(&lease));
             let mut seen = self.container(&job).observe(&script, extras, trail.log()).await?;
             if let Some(gpu) = &mut seen.gpu {
-                gpu.count = self.runner.gpus.learn(gpu.count);
+                gpu.count = gpus.learn(gpu.count);
             }
             let is_settled = seen.succeeded() || seen.launches.is_none();
             trail.evidence.probes.push(seen);
@@ -133,14 +139,7 @@ impl Tester<'_> {
         rank: TestRank<'_>,
     ) -> Result<()> {
         let (runner, spec) = (self.runner, &test.spec);
-        let (lease, job) = match spec.uses_gpus() {
-            true => {
-                let share = spec.gpus.map_or(GpuShare::All, GpuShare::Some);
-                let lease = runner.unless_cancelled(runner.gpus.take(share)).await?;
-                (Some(lease), self.jobs.take_at_once()?)
-            }
-            false => (None, runner.unless_cancelled(self.jobs.take()).await?),
-        };
+        let (lease, job) = self.take_turn(spec).await?;
         let mut own_log = None;
         let log = match cells_log {
             Some(log) => log,
@@ -150,23 +149,30 @@ impl Tester<'_> {
         };
         test.log = Some(log.path().to_string_lossy().into_owned());
         let _shown = progress::activity(format!("{}: {}", self.built.id, spec.name));
-        let imports = self.built.code.imports_to_try.iter().filter(|_| spec.uses_gpus());
-        let imports = imports.map(|statement| format!("python -c {}", text::quoted(statement)));
-        let command = imports.chain([spec.run.clone()]).join("\n");
         let tools = spec.sanitize.iter().copied().map(Some).pad_using(1, |_| None);
         for sanitizer in tools {
-            let started = Instant::now();
-            let script = Script {
-                counts_launches: spec.uses_gpus() && !spec.is_trusted,
-                sanitizer,
-                ..Script::new(Task::Test, &command)
-            };
-            let extras = || Extras { time_limit: spec.timeout, ..extras_for(lease.as_ref()) };
-            let mut seen = self.observe(&job, &script, extras(), &spec.results, log).await?;
+            let script = Script { sanitizer, ..self.script_of(spec) };
+            let extras = Extras { time_limit: spec.timeout, ..extras_for(lease.as_ref()) };
+            let ports = runner.unless_cancelled(runner.ports.share()).await?;
+            let mut started = Instant::now();
+            let mut seen = self.observe(&job, &script, extras.clone(), &spec.results, log).await?;
+            drop(ports);
+            if seen.may_have_met_another_test() {
+                log.note("a port was in use, so the test runs again with no other beside it")?;
+                let _alone = runner.unless_cancelled(runner.ports.take_all()).await?;
+                started = Instant::now();
+                seen = self.observe(&job, &script, extras.clone(), &spec.results, log).await?;
+            }
             test.seconds += machine::seconds_since(started);
             self.keep_failure(&job, spec, &seen, &rank).await;
             if lease.is_some() && !runner.cancel.is_cancelled() {
-                self.follow_up(&job, &mut seen, script, extras()).await?;
+                if !seen.succeeded() {
+                    let probe = Script::new(Task::ProbeGpu, "");
+                    seen.probe_after =
+                        self.observe_aside(&job, &probe, extras).await?.map(Box::new);
+                } else if seen.launches.as_ref().is_some_and(|launches| launches.count == 0) {
+                    self.look_for_bypass(&job, lease.as_ref(), spec, &mut seen).await?;
+                }
             }
             test.runs.push(seen);
             if runner.cancel.is_cancelled() {
@@ -174,6 +180,24 @@ impl Tester<'_> {
             }
         }
         Ok(())
+    }
+
+    async fn take_turn(&self, test: &TestSpec) -> Result<(Option<Lease>, Job<'_>)> {
+        let runner = self.runner;
+        if !test.uses_gpus() {
+            return Ok((None, runner.unless_cancelled(self.jobs.take()).await?));
+        }
+        let gpus = runner.gpus.choice_of(&self.built.interior);
+        let share = test.gpus.map_or(GpuShare::All, GpuShare::Some);
+        Ok((Some(runner.unless_cancelled(gpus.take(share)).await?), self.jobs.take_at_once()?))
+    }
+
+    fn script_of(&self, test: &TestSpec) -> Script {
+        let imports = self.built.code.imports_to_try.iter().filter(|_| test.uses_gpus());
+        let imports = imports.map(|statement| format!("python -c {}", text::quoted(statement)));
+        let command = imports.chain([test.run.clone()]).join("\n");
+        let counts_launches = test.uses_gpus() && !test.is_trusted;
+        Script { counts_launches, ..Script::new(Task::Test, &command) }
     }
 
     /// Of the tests that fail, the first in the file is the one that the report shows.
@@ -194,33 +218,32 @@ impl Tester<'_> {
         }
     }
 
-    /// After a failure, finds whether the GPU still works. After a success with no launch, runs
-    /// the test again to find whether it went past the counter.
-    async fn follow_up(
+    /// Runs the test again, to find whether it went past the counter.
+    async fn look_for_bypass(
         &self,
         job: &Job<'_>,
+        lease: Option<&Lease>,
+        test: &TestSpec,
         seen: &mut Observation,
-        script: Script,
-        extras: Extras,
     ) -> Result<()> {
-        let saw_none = seen.launches.as_ref().is_some_and(|launches| launches.count == 0);
-        let script = match seen.succeeded() {
-            false => Script::new(Task::ProbeGpu, ""),
-            true if saw_none && seen.uncontained.is_none() => {
-                Script { looks_for_bypass: true, sanitizer: None, ..script }
-            }
-            true => return Ok(()),
-        };
-        let mut log = Log::create(&job.workspace().folder.join("diagnosis"), None)?;
-        let again = self.observe(job, &script, extras, &[], &mut log).await.ok();
-        match &mut seen.launches {
-            Some(launches) if script.looks_for_bypass => {
-                launches.was_bypassed =
-                    again.and_then(|it| it.launches).is_some_and(|it| it.was_bypassed);
-            }
-            _ => seen.probe_after = again.map(Box::new),
-        }
+        let (Some(launches), None) = (&mut seen.launches, &seen.uncontained) else { return Ok(()) };
+        let script = Script { looks_for_bypass: true, ..self.script_of(test) };
+        let extras = Extras { time_limit: test.timeout, ..extras_for(lease) };
+        let _ports = self.runner.unless_cancelled(self.runner.ports.share()).await?;
+        let again = self.observe_aside(job, &script, extras).await?;
+        launches.was_bypassed = again.and_then(|it| it.launches).is_some_and(|it| it.was_bypassed);
         Ok(())
+    }
+
+    /// With a log that is not kept.
+    async fn observe_aside(
+        &self,
+        job: &Job<'_>,
+        script: &Script,
+        extras: Extras,
+    ) -> Result<Option<Observation>> {
+        let mut log = Log::create(&job.workspace().folder.join("diagnosis"), None)?;
+        Ok(self.observe(job, script, extras, &[], &mut log).await.ok())
     }
 
     async fn observe(
@@ -235,13 +258,17 @@ impl Tester<'_> {
         if results.is_empty() {
             return self.container(job).observe(script, extras, log).await;
         }
-        let (source, inside) = (job.workspace().source(), &self.built.interior.folder);
-        let folder = files::resolve_within(&source, Path::new(paths::SOURCE), inside);
-        let (folder, patterns) = (source.join(folder.unwrap_or_default()), results.to_vec());
-        let watched = files::blocking(move || ResultFiles::watch(folder, patterns)).await?;
-        let seen = self.container(job).observe(script, extras, log).await?;
-        let read = move || Ok(watched.read().map_err(|error| format!("{error:#}")));
-        let mut seen = Observation { cases: Some(files::blocking(read).await?), ..seen };
+        let (cell, patterns) = (job.workspace().folder.clone(), results.to_vec());
+        let folder = self.built.interior.folder.clone();
+        let watched = files::blocking(move || ResultFiles::watch(cell, folder, patterns)).await?;
+        let mut seen = self.container(job).observe(script, extras, log).await?;
+        seen.cases = Some(match files::blocking(move || Ok(watched.read())).await? {
+            Ok(Written { cases, missed }) => {
+                seen.missed_by_cases = missed;
+                Ok(cases)
+            }
+            Err(error) => Err(format!("{error:#}")),
+        });
         if seen.succeeded() && seen.has_failed_case() {
             seen.read_failure(log).await?;
         }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::model::{
     results::CellResult,
-    tests::{CaseStatus, ONLY_TEST},
+    tests::{CaseStatus, ONLY_TEST, TestResult},
 };
 
 /// Past these, a grid shows the cases and the cells that fail most.
@@ -47,18 +47,20 @@ struct CaseBlame {
     lines: Vec<Blame>,
 }
 
-/// Each with the name of its test in front, where tests have names.
 pub(crate) fn of(cell: &CellResult) -> impl Iterator<Item = (String, CaseStatus)> {
-    cell.tests.iter().flat_map(|test| {
-        test.case_results.iter().map(|(case, status)| match test.name.as_str() {
-            ONLY_TEST => (case.clone(), *status),
-            name => (format!("{name}: {case}"), *status),
-        })
+    cell.tests.iter().flat_map(of_test)
+}
+
+/// Each with the name of its test in front, where tests have names.
+fn of_test(test: &TestResult) -> impl Iterator<Item = (String, CaseStatus)> {
+    test.case_results.iter().map(|(case, status)| match test.name.as_str() {
+        ONLY_TEST => (case.clone(), *status),
+        name => (format!("{name}: {case}"), *status),
     })
 }
 
-pub(crate) fn failed_in(cell: &CellResult) -> impl Iterator<Item = String> {
-    of(cell).filter(|(_, status)| *status == CaseStatus::Failed).map(|(name, _)| name)
+pub(crate) fn failed_in(test: &TestResult) -> impl Iterator<Item = String> {
+    of_test(test).filter(|(_, status)| *status == CaseStatus::Failed).map(|(name, _)| name)
 }
 
 impl<'a> CaseGrid<'a> {
@@ -80,7 +82,8 @@ impl<'a> CaseGrid<'a> {
 
         let places =
             cases.iter().flat_map(|(_, cells)| cells.keys().copied()).unique().collect_vec();
-        let failing = |place: &usize| Reverse(failed_in(&space.cells[*place]).count());
+        let failing =
+            |place: &usize| Reverse(space.cells[*place].tests.iter().flat_map(failed_in).count());
         let shown = places.iter().copied().sorted_by_cached_key(failing).take(MOST_CELLS);
         let shown = shown.sorted().collect_vec();
         let row = |(name, cells): &(String, BTreeMap<_, _>)| CaseRow {

@@ -10,6 +10,7 @@ use super::{cases, gpu_axis, status::look};
 use crate::model::{
     pins::package,
     results::{CellResult, Results, Revision, Status, fails, was_tested, works},
+    tests::ONLY_TEST,
 };
 
 /// How many packages are named for one cell.
@@ -29,6 +30,8 @@ pub(crate) struct Change<'a> {
     pub kind: ChangeKind,
     /// Such as `passed → failed`.
     pub transition: String,
+    /// The named tests that fail now and did not then, where no case tells more.
+    pub tests: Vec<String>,
     /// The cases that fail now and did not then.
     pub cases: Vec<String>,
     /// What differs from the baseline. Empty for new cells.
@@ -75,12 +78,12 @@ pub(crate) fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Chang
     let has_run = |cell: &&CellResult| works(cell.status) || fails(cell.status);
     for (cell, old) in pairs(results, baseline).filter(|(cell, _)| has_run(cell)) {
         let now = look(cell.status).word;
-        let cases = old.map_or_default(|old| broken_cases(old, cell));
+        let broken = old.map_or_default(|old| Broken::between(old, cell));
         let key = match old.filter(has_run) {
             None => (ChangeKind::New, now.to_owned(), Vec::new()),
             Some(old) => {
-                let has_broken_case = cell.status == Status::Failed && !cases.is_empty();
-                let Some(kind) = kind(old, cell).or(has_broken_case.then_some(ChangeKind::Broke))
+                let has_broken_more = cell.status == Status::Failed && broken != Broken::default();
+                let Some(kind) = kind(old, cell).or(has_broken_more.then_some(ChangeKind::Broke))
                 else {
                     continue;
                 };
@@ -105,14 +108,15 @@ pub(crate) fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Chang
             }
         };
         groups
-            .entry((key.0, cell.status != Status::Failed, key.1, key.2, cases))
+            .entry((key.0, cell.status != Status::Failed, key.1, key.2, broken))
             .or_default()
             .push(cell.id.as_str());
     }
     groups.sort_by_key(|key, _| (key.0, key.1));
     groups
         .into_iter()
-        .map(|((kind, _, transition, differences, cases), ids)| Change {
+        .map(|((kind, _, transition, differences, Broken { tests, cases }), ids)| Change {
+            tests,
             cases,
             kind,
             transition,
@@ -122,11 +126,33 @@ pub(crate) fn changes<'a>(results: &'a Results, baseline: &Results) -> Vec<Chang
         .collect()
 }
 
-fn broken_cases(old: &CellResult, new: &CellResult) -> Vec<String> {
-    let known: HashSet<_> = cases::failed_in(old).collect();
-    // A baseline that failed and names no case cannot tell which are new.
-    let can_tell = old.status == Status::Passed || !known.is_empty();
-    cases::failed_in(new).filter(|case| can_tell && !known.contains(case)).collect()
+#[derive(Default, PartialEq, Eq, Hash)]
+struct Broken {
+    tests: Vec<String>,
+    cases: Vec<String>,
+}
+
+impl Broken {
+    fn between(old: &CellResult, new: &CellResult) -> Self {
+        let mut broken = Self::default();
+        // A baseline that failed and names no test cannot tell what is new.
+        if old.status != Status::Passed && old.tests.is_empty() {
+            return broken;
+        }
+        for test in new.tests.iter().filter(|test| !old.tests_left_out.contains(&test.name)) {
+            let before = old.tests.iter().find(|it| it.name == test.name);
+            let had_passed = before.is_none_or(|it| it.status == Status::Passed);
+            let known: HashSet<_> = before.into_iter().flat_map(cases::failed_in).collect();
+            let cases = cases::failed_in(test).filter(|case| !known.contains(case)).collect_vec();
+            let is_named_failure = test.status == Status::Failed && test.name != ONLY_TEST;
+            if had_passed && is_named_failure && cases.is_empty() {
+                broken.tests.push(test.name.clone());
+            } else if had_passed || !known.is_empty() {
+                broken.cases.extend(cases);
+            }
+        }
+        broken
+    }
 }
 
 fn kind(old: &CellResult, new: &CellResult) -> Option<ChangeKind> {

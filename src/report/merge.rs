@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::{gpu_axis, sort_cells};
+use super::{gpu_axis, joined_tests, sort_cells};
 use crate::{
     base::{exit::bad_input, text::printable},
     model::results::{CellResult, Results, Revision, Stage, Status, VERSION},
@@ -162,9 +162,10 @@ fn choose(entries: &[Claim], run_per_model: bool) -> Vec<(Option<String>, CellRe
         let rivals = entries.iter().filter(|entry| {
             model.is_none() || entry.model.is_none() || entry.model.as_ref() == model
         });
-        let mut cell =
-            rivals.clone().max_by_key(|entry| (worth(&entry.cell), entry.reported))?.cell.clone();
-        let passed_too = rivals.clone().any(|entry| entry.cell.status == Status::Passed);
+        let best = &rivals.clone().max_by_key(|entry| (worth(&entry.cell), entry.reported))?.cell;
+        let runs = rivals.map(|entry| &entry.cell).collect_vec();
+        let mut cell = joined_tests::join(best, &runs);
+        let passed_too = runs.iter().any(|run| joined_tests::contradicts(run, &cell));
         if cell.status == Status::Failed
             && passed_too
             && !cell.notes.iter().any(|note| note == FLAKY)

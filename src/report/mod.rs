@@ -10,6 +10,7 @@ mod escape;
 mod gpu_axis;
 mod grid;
 mod groups;
+mod joined_tests;
 mod junit;
 mod merge;
 mod page;

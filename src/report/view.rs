@@ -123,8 +123,9 @@ fn date(results: &Results) -> String {
 }
 
 fn verdict(results: &Results) -> Headline {
-    let [failed, built, passed] =
-        [Status::Failed, Status::Built, Status::Passed].map(|status| results.count(status));
+    let [failed, built, passed, expected] =
+        [Status::Failed, Status::Built, Status::Passed, Status::ExpectedFailure]
+            .map(|status| results.count(status));
     let unanswered = results.count_unanswered();
     let share = |count: usize| match results.cells.len() {
         1 => "1 cell".to_owned(),
@@ -149,6 +150,9 @@ fn verdict(results: &Results) -> Headline {
         }
         () if built > 0 => (Status::Built, format!("{} built, not tested on a GPU", good(built))),
         () if passed > 0 => (Status::Passed, format!("{} passed", good(passed))),
+        () if expected > 0 => {
+            (Status::ExpectedFailure, format!("{} failed as expected", good(expected)))
+        }
         () => (Status::Unsupported, "no cell was built".to_owned()),
     };
     let older = results.cells.iter().filter(|cell| cell.source.is_some()).count();

@@ -117,7 +117,12 @@ fn the_tests_must_launch_a_kernel_of_this_build_and_the_rest_are_named() {
         "template <int> __global__ void idle() {}\ntemplate __global__ void idle<3>();\nint main",
     );
     assert_eq!(verdict(&project.cell("test", 1)), "failed test gpu-unused");
-    let cell = project.edit("matrix.yaml", "gemm", "_Z5twicePf").cell("test", 0);
+    let past = "gemm; DRIVER=/usr/local/lib/libcuda.so.1 ./launch direct _Z5twicePf";
+    assert_eq!(
+        verdict(&project.edit("matrix.yaml", "gemm", past).cell("test", 3)),
+        "built gpu-unproven"
+    );
+    let cell = project.edit("matrix.yaml", past, "_Z5twicePf").cell("test", 0);
     assert_eq!(
         cell["kernels"],
         json!({"launched": 1, "built": 2, "not_launched": ["void idle<3>()"]})
@@ -218,6 +223,53 @@ fn by_default_one_cell_has_the_gpus_at_a_time() {
 }
 
 #[test]
+fn a_cell_gets_only_the_gpus_that_it_names_and_shares_none_with_another_choice() {
+    let test = |name| format!("\n  {name}: {{run: '{HOLDS_ITS_GPUS}', gpus: 1}}");
+    let overrides = "overrides: [{when: {n: 1}, env: {CUDA_VISIBLE_DEVICES: '3,0'}}]";
+    let project = with_tests(&["a", "b"].map(test).concat(), overrides)
+        .with_stand_in_gpus(4, "Stand-in", 90, 12040)
+        .with("SLURM_JOB_ID", format!("{}-choice", std::process::id()));
+    let cells = project.edit("matrix.yaml", "gcc: 11", "gcc: 11, n: [1, 2]").cells("test -j 2", 0);
+    assert_eq!([&cells[0]["gpu"]["count"], &cells[1]["gpu"]["count"]], [2, 4]);
+    let tests = cells.iter().flat_map(|cell| cell["tests"].as_array().unwrap());
+    let held = tests.map(holding).collect_vec();
+    assert!(held[..2].iter().all(|(gpu, _)| gpu == "3" || gpu == "0"), "{held:?}");
+    for [(one, first), (other, second)] in held.iter().array_combinations() {
+        assert!(one != other || first.end < second.start || second.end < first.start, "{held:?}");
+    }
+}
+
+#[test]
+fn tests_that_want_one_port_take_turns() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let listen = format!(
+        "import socket, time\nheld = socket.create_server(('127.0.0.1', {port}))\ntime.sleep(4)"
+    );
+    let test = |name| format!("\n  {name}: {{run: [python listen.py, {LAUNCH}], gpus: 1}}");
+    let project = with_tests(&["a", "b"].map(test).concat(), "")
+        .with_stand_in_gpus(2, "Stand-in", 90, 12040)
+        .with("SLURM_JOB_ID", format!("{}-ports", std::process::id()));
+    project.write("listen.py", &listen).edit("matrix.yaml", "gcc: 11", "gcc: 11, python: 3.12");
+    assert_eq!(verdict(&project.cell("test --test a", 1)), "failed test port-in-use");
+    drop(listener);
+    assert_eq!(tests_of(&project.cell("test", 0)), ["a: passed 1", "b: passed 1"]);
+}
+
+#[test]
+fn results_are_found_through_links_and_among_other_files() {
+    let writes = "mkdir ~/out; ln -s ~/out logs; cp r.xml logs; echo text >logs/log.txt";
+    let test = |results| json!({"run": [LAUNCH, writes], "results": results});
+    let tests =
+        json!({"file": test("logs/r.xml"), "folder": test("logs"), "any": test("logs/**/*.xml")});
+    let project = on_a_gpu(&tests.to_string());
+    let cell =
+        project.write("r.xml", "<testsuite><testcase name='a'/></testsuite>").cell("test", 0);
+    let cases = cell["tests"].as_array().unwrap().iter().map(|test| &test["case_results"]);
+    assert_eq!(cases.collect_vec(), [&json!({"a": "passed"}); 3]);
+}
+
+#[test]
 fn a_sanitizer_that_cannot_work_with_the_driver_gives_no_verdict() {
     let project = on_a_gpu("{checked: {run: ./launch direct _Z5twicePf, sanitize: memcheck}}");
     let cell = project.cell("test", 3);
@@ -241,6 +293,7 @@ fn results_that_cannot_be_read_or_hold_only_skips_fail() {
         ("huge", "truncate -s 100G r.xml", "r.xml is larger than the limit of 64 MiB"),
         ("deep", "yes '<testsuite>' | head -99999 >r.xml || true", "more than 32 elements deep"),
         ("skips", "sed -i 's|/>|><skipped/></testcase>|' r.xml", "ran no case, and skipped 1"),
+        ("none", "echo '<testsuite/>' >r.xml; exit 5", "ran no case"),
         ("hushed", "sed -i 's|/>|><failure/></testcase>|' r.xml", "exited with 0, and a failed"),
     ];
     let test = |(name, command, _): &(&str, &str, _)| {

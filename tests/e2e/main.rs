@@ -7,6 +7,7 @@ mod support;
 mod bisect;
 mod blame;
 mod bundle;
+mod bundled_tests;
 mod cases;
 mod cells;
 mod clang;

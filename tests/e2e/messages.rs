@@ -1,6 +1,6 @@
 //! No red without a cause, and no message that misleads.
 
-use crate::support::{BUILD_LAUNCHER, LAUNCH, Project, SMALL, run, verdict};
+use crate::support::{Project, SMALL, run};
 
 #[test]
 fn a_file_that_git_ignores_is_named() {
@@ -35,33 +35,4 @@ fn a_syntax_error_points_at_its_line_and_a_writable_mount_is_refused() {
         let project = Project::small(&format!("mounts: ['{mount}']"));
         project.run("plan").exits(2).says("always read-only");
     }
-}
-
-#[test]
-fn a_bundle_gives_the_local_verdict_or_names_what_it_lacks() {
-    // Without a container, it needs its variables to find the driver.
-    let launch = LAUNCH.trim_start_matches("env - ");
-    let project = Project::new(&format!(
-        "build: |
-  nvcc main.cu -o app; {BUILD_LAUNCHER}; mkdir build; cp launch build/hidden
-  echo '{launch}' >build/listed; echo build/hidden none x >build/unlisted
-artifacts: app
-test:
-  named: {launch}
-  listed: sh build/listed
-  unlisted: {launch}; sh build/unlisted
-  wrong: {launch}; cat never-made
-{SMALL}"
-    ))
-    .with_launcher()
-    .with_stand_in_gpu("Stand-in", 90, 12040);
-    let tests = |cell: serde_json::Value| -> Vec<_> {
-        cell["tests"].as_array().unwrap().iter().map(verdict).collect()
-    };
-    assert_eq!(tests(project.cell("test", 1)), ["passed", "passed", "passed", "failed"]);
-    project.run("pack -o ../bundle").success();
-    let there = Project::empty().with("LD_LIBRARY_PATH", project.path("../driver").display());
-    let line = format!("test --engine host --bundle {}", project.path("../bundle").display());
-    assert_eq!(tests(there.cell(&line, 1)), ["passed", "passed", "built", "failed"]);
-    there.run("report").says("the bundle lacks build/hidden");
 }

@@ -1,6 +1,7 @@
 //! The one place where a status is decided: a pure function of evidence and expectations.
 
 mod evidence;
+mod excuses;
 mod gpu;
 mod machine;
 #[cfg(test)]
@@ -42,6 +43,13 @@ pub(crate) fn judge(evidence: &Evidence, expectations: &Expectations) -> Outcome
 /// Whether the probes leave a test a chance of proving something.
 pub(crate) fn may_run(test: &TestSpec, evidence: &Evidence) -> bool {
     gpu::obstacle(test, evidence).is_none()
+}
+
+/// Whether the tests all passed and yet launched none of the build's kernels, as far as was seen.
+pub(crate) fn wants_search_for_bypass(evidence: &Evidence) -> bool {
+    let all = Expectations { tests: evidence.tests.len(), ..Expectations::default() };
+    let outcome = test_stage::outcome(evidence, &all);
+    outcome.status == Status::Failed && outcome.tests.iter().all(|it| it.status == Status::Passed)
 }
 
 /// Whether the build failed in a way that may be the toolchain's fault.

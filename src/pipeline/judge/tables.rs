@@ -282,6 +282,8 @@ fn a_gpu_that_cannot_run_the_cell_fails_nothing() {
         (|it| gpu(it).driver_cuda = "12.0".into(), "passed"),
         (|it| gpu(it).capability = 80, "built no-kernel-image"),
         (needs_newer_glibc, "built glibc-too-old"),
+        (|it| fail(uncontain(run(it)), Some("glibc-too-old")), "built glibc-too-old"),
+        (|it| fail(run(it), Some("glibc-too-old")), "failed test glibc-too-old"),
         (needs_newer_driver, "built ptx-too-new"),
         (|it| fail(run(it), Some("ptx-too-new")), "failed test ptx-too-new"),
         (|it| it.tests[0].spec.gpus = Some(3), "built"),

@@ -1,29 +1,31 @@
 //! The verdict of each test, and what they make of their cell together.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
 use super::{
     after_mishap, error,
     evidence::{Evidence, Expectations, TestEvidence},
+    excuses::excused,
     failed, gpu, interrupted, task, untested,
 };
 use crate::{
     base::text,
     engine::launch::Ending,
-    explain::last_words,
     inspect::demangled,
     model::{
         cause::Cause,
         outcome::Outcome,
         results::{Stage, Status},
-        tests::{CaseCounts, CaseStatus, Coverage, TestResult, TestSpec},
+        tests::{self, CaseCounts, CaseStatus, Coverage, TestResult, TestSpec},
     },
     pipeline::{cases::Cases, observation::Observation},
 };
 
 const MOST_NAMED_KERNELS: usize = 200;
+/// How nextest, pytest and CTest end when they find no case to run.
+const NO_CASES: [Ending; 3] = [Ending::Exited(4), Ending::Exited(5), Ending::Exited(8)];
 
 pub(crate) fn outcome(evidence: &Evidence, expectations: &Expectations) -> Outcome {
     if evidence.tests.is_empty() {
@@ -92,11 +94,15 @@ fn one_run(test: &TestSpec, run: &Observation, evidence: &Evidence) -> Option<Ou
     if let Some(stop) = sanitizer_stop(name, run) {
         return Some(stop);
     }
-    if let Some(stop) = task::stop_of(run, name) {
+    let counts = run.cases.as_ref().map(|cases| cases.as_ref().map(count));
+    let found_no_case = matches!(counts, Some(Ok(CaseCounts { passed: 0, failed: 0, .. })))
+        && NO_CASES.contains(&run.ending)
+        && run.finding.is_none();
+    if let Some(stop) = task::stop_of(run, name).filter(|_| !found_no_case) {
         return Some(excused(&stop, run, evidence).unwrap_or_else(|| with_case(stop, run)));
     }
     let failed = |what: String| failed(Stage::Test, format!("`{name}` {what}"));
-    match run.cases.as_ref().map(|cases| cases.as_ref().map(count)) {
+    match counts {
         Some(Err(why)) => return Some(failed(format!("has no results: {why}"))),
         Some(Ok(CaseCounts { failed: 1.., .. })) => {
             return Some(with_case(task::with_error(failed("exited with 0".to_owned()), run), run));
@@ -140,56 +146,17 @@ fn blind_spot(run: &Observation) -> Option<&'static str> {
 fn sanitizer_stop(name: &str, run: &Observation) -> Option<Outcome> {
     let ran = run.has_started && matches!(run.ending, Ending::Exited(_));
     let (tool, found) = run.sanitized.as_ref().filter(|_| ran)?;
-    let stop = match (found.findings, &found.kernel) {
+    let stop = match (found.findings, found.culprit()) {
         (Some(0) | None, _) if found.has_run => return None,
-        (Some(count @ 1..), Some(kernel)) => {
-            let place = found.place.iter().map(|place| format!(" at {place}")).join("");
+        (Some(count @ 1..), Some(culprit)) => {
             let faults = text::counted(count as usize, "fault");
-            let reason = format!("{tool} found {faults} in `{name}`, the first in {kernel}{place}");
+            let reason = format!("{tool} found {faults} in `{name}`, the first in {culprit}");
             failed(Stage::Test, reason).because(Cause::SANITIZER)
         }
         // It counts its own troubles, such as a GPU that it does not know, among the errors.
         _ => error(Stage::Test, format!("{tool} could not check `{name}`")),
     };
     Some(Outcome { line: found.first.clone(), ..stop })
-}
-
-/// The same failure with a new enough driver or glibc would be the project's.
-fn excused(stop: &Outcome, run: &Observation, evidence: &Evidence) -> Option<Outcome> {
-    if let Some(stop) = gpu::too_old_a_glibc(run, &evidence.code) {
-        return Some(stop);
-    }
-    if let Some(lacked) = lacked(run, evidence).filter(|_| stop.status == Status::Failed) {
-        return Some(Outcome { line: stop.line.clone(), ..untested(lacked) });
-    }
-    let is_drivers = [Cause::DRIVER_TOO_OLD, Cause::PTX_TOO_NEW].contains(stop.cause.as_ref()?);
-    let (cuda, driver) = gpu::driver_lag(evidence.gpu()?, &evidence.code).filter(|_| is_drivers)?;
-    let Outcome { status, stage, reason, .. } =
-        untested(format!("the tests need a driver for CUDA {cuda}, and this one is for {driver}"));
-    Some(Outcome { status, stage, reason, ..stop.clone() })
-}
-
-/// What the test ended for want of, and would have had where it was built.
-fn lacked(run: &Observation, Evidence { code, cpu_features, .. }: &Evidence) -> Option<String> {
-    const ILLEGAL_INSTRUCTION: Ending = Ending::Exited(132);
-    let is_illegal = run.ending == ILLEGAL_INSTRUCTION
-        || run.finding.as_ref().is_some_and(|it| &*it.cause == "illegal-instruction");
-    let features = code.cpu_features.iter().filter(|it| !cpu_features.contains(it)).join(", ");
-    if is_illegal && !features.is_empty() {
-        return Some(format!("the build used -march=native, and this CPU lacks {features}"));
-    }
-    let is_left_out = |name: &&str| {
-        let path = Path::new(name);
-        let mut names = path.ancestors().map(Path::as_os_str).chain(path.file_name());
-        names.any(|name| name.to_str().is_some_and(|name| code.left_out.contains(name)))
-    };
-    let lines = &run.last_lines;
-    let named_in = |at: usize| last_words::missing_files(&lines[at..=at]).find(is_left_out);
-    let (at, name) = (0..lines.len()).rev().find_map(|at| Some((at, named_in(at)?)))?;
-    // A shell that ends for want of a program gives 127, and make gives 2.
-    let went_on = lines[at].ends_with("not found") && run.ending == Ending::Exited(1);
-    (last_words::ended_on(lines, at) && !went_on)
-        .then(|| format!("the bundle lacks {name}. List it in `runtime`, and pack again"))
 }
 
 /// Names the cases that failed.
@@ -237,6 +204,11 @@ fn result(test: &TestEvidence, verdict: Outcome, built: &BTreeSet<&String>) -> T
             .and_modify(|known| *known = *status.max(known))
             .or_insert(*status);
     }
+    // A failure that is not the project's is no evidence against a case.
+    if verdict.status != Status::Failed {
+        let failed = cases.values_mut().filter(|status| **status == CaseStatus::Failed);
+        failed.for_each(|status| *status = CaseStatus::Skipped);
+    }
     let counts = test.runs.iter().filter_map(|run| Some(run.launches.as_ref()?.count));
     let has_cases = test.runs.iter().any(|run| matches!(run.cases, Some(Ok(_))));
     let is_left_out = test.runs.is_empty() && verdict.status == Status::Built;
@@ -268,9 +240,8 @@ fn notes(evidence: &Evidence, expectations: &Expectations) -> Vec<String> {
         names(|test| test.spec.is_trusted && test.spec.uses_gpus() && !test.runs.is_empty()).map(
             |names| format!("`gpu_proof` is off, so it is taken on trust that {names} used a GPU"),
         );
-    let picked = names(|_| true)
-        .filter(|_| evidence.tests.len() < expectations.tests)
-        .map(|names| format!("of its {} tests, --test picked only {names}", expectations.tests));
+    let picked = evidence.tests.iter().map(|test| test.spec.name.as_str()).collect_vec();
+    let picked = tests::picked_note(&picked, expectations.tests);
     itertools::chain!(system, trusted, picked).collect()
 }
 
