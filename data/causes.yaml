@@ -393,6 +393,7 @@ causes:
     rules:
       - match:
           - 'address already in use|EADDRINUSE|\bAddrInUse\b'
+        unless: 'in use.*\b(using|trying|retrying|falling back)\b'
 
   - id: compiler-bug
     when: a compiler or a linker crashed, or met a known defect of its own

@@ -148,7 +148,7 @@ static void add_kernels(Step* step, int type, const Word* parameters) {
         free(nodes);
     }
     // Its body cannot be listed, and may not run.
-    if (type == CONDITIONAL_NODE) append(&step->names, "\n");
+    if (type == CONDITIONAL_NODE) append(&step->names, "?\n");
     if (type != KERNEL_NODE) return;
     step->kernels++;
     Word kernel = parameters[FUNCTION] ? parameters[FUNCTION] : parameters[KERNEL];

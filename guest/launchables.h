@@ -18,7 +18,7 @@ static void append(Lines* lines, const char* text) {
 // A kernel has one step, and a graph has one for each node.
 typedef struct {
     Word node;
-    // A line for each kernel. An empty line stands for one whose name cannot be told.
+    // A line for each kernel. An empty line stands for one whose name cannot be told, and `?` for a conditional node.
     Lines names;
     uint64_t kernels;
     int is_disabled, is_recorded;

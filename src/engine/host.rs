@@ -15,7 +15,9 @@ use crate::{
     model::{mount::Mount, paths},
 };
 
-const LARGEST_LIST: u64 = 16 << 20;
+/// The files from which CTest, Make and Ninja run tests.
+const LISTS_OF_TESTS: [&str; 7] =
+    [".cmake", "CMakeCache.txt", "DartConfiguration.tcl", "Makefile", ".mk", ".make", ".ninja"];
 /// The start of a path that only a cell has.
 static CELL_PATH: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -70,7 +72,7 @@ fn put_together(base: &Path, mounts: &[Mount], root: &Path) -> Result<()> {
 }
 
 /// Scripts name their interpreter by its path in the cell, and Python's .pth files its packages.
-/// What a build writes for its tests, such as CTest's lists, names their programs in that way too.
+/// Data stays as it is, since a program that is not rewritten may compare it.
 fn relocate_files(root: &Path, prefix: &str) -> Result<()> {
     let has_python = root.join("usr/bin/python").exists();
     let [run, project] =
@@ -81,17 +83,15 @@ fn relocate_files(root: &Path, prefix: &str) -> Result<()> {
         let folder = path.parent().unwrap_or(path);
         let lists_paths = folder.ends_with("site-packages")
             && path.extension().is_some_and(|ending| ending == "pth");
-        let mut start = Vec::new();
-        let is_in_project = path.starts_with(&project) && entry.metadata()?.len() <= LARGEST_LIST;
-        let is_executable = permissions.mode() & 0o100 != 0;
-        if is_in_project || is_executable {
-            fs_err::File::open(path)?.take(1024).read_to_end(&mut start)?;
-        }
-        let names_paths = lists_paths || is_executable && start.starts_with(b"#!") || folder == run;
-        let is_candidate = names_paths || is_in_project && !start.contains(&0);
-        if let Some(Ok(text)) = is_candidate.then(|| fs_err::read_to_string(path))
-            && (names_paths || text.contains(paths::SOURCE))
-        {
+        let name = entry.file_name().to_string_lossy();
+        let lists_tests =
+            path.starts_with(&project) && LISTS_OF_TESTS.iter().any(|end| name.ends_with(end));
+        let mut start = [0; 2];
+        let is_script = permissions.mode() & 0o100 != 0
+            && fs_err::File::open(path)?.read_exact(&mut start).is_ok()
+            && start == *b"#!";
+        let names_paths = lists_paths || lists_tests || is_script || folder == run;
+        if let Some(Ok(text)) = names_paths.then(|| fs_err::read_to_string(path)) {
             let moved = relocated(&text, prefix, has_python);
             if moved != text {
                 // It is a hard link, which other launches share.

@@ -41,7 +41,7 @@ pattern!(HOST =
     r"|connect(?:ing)? to (\S*[\w\]]\.[\w.-]+|localhost)"
 );
 pattern!(NOT_THERE =
-    r"no such file|not found|(cannot|can't|could not|couldn't|unable to|failed to) "
+    r"no such (\w+ )*file|not found|(cannot|can't|could not|couldn't|unable to|failed to) "
     r"(open|find|read|load|stat|access|execute)|does not exist|no rule to make target"
 );
 
@@ -71,6 +71,11 @@ pub(crate) fn remote_outage(lines: &[String]) -> Option<&String> {
 pub(crate) fn ended_on(lines: &[String], place: usize) -> bool {
     !lines.iter().any(|line| OWN_FAULT.is_match(line) && !OUTAGE.is_match(line))
         && !lines[place + 1..].iter().any(|line| ANOTHER_END.is_match(line))
+}
+
+/// Whether an assertion or a wrong answer comes after the line at `place`.
+pub(crate) fn has_own_fault_after(lines: &[String], place: usize) -> bool {
+    lines[place + 1..].iter().any(|line| OWN_FAULT.is_match(line))
 }
 
 /// The words that may name a file which was not there, the last line's first.

@@ -227,7 +227,8 @@ impl Ledger {
         let all = self.cells.get(&cell.id)?;
         let earlier = &all[all.partition_point(|verdict| verdict.started >= started)..];
         let last = earlier.first()?;
-        if !(works(last.status) && was_tested(cell.status, cell.stage)) {
+        let is_about_the_build = !works(last.status) && !last.was_tested();
+        if is_about_the_build || !was_tested(cell.status, cell.stage) {
             return Some(last);
         }
         // A run in between says nothing about the tests that it left out, and a build has none.
@@ -241,6 +242,10 @@ impl Ledger {
                 })
         };
         let failure = earlier.iter().enumerate().find(is_taken_up).map(|(_, verdict)| verdict);
-        failure.or(earlier.iter().find(|verdict| verdict.was_tested())).or(Some(last))
+        let has_any =
+            |names: &TestNames| cell.tests.iter().any(|it| !names.open.contains(&it.name));
+        let mut tested = earlier.iter().filter(|verdict| verdict.was_tested());
+        let alike = tested.clone().find(|verdict| verdict.test_names.as_ref().is_some_and(has_any));
+        failure.or(alike).or(tested.next()).or(Some(last))
     }
 }

@@ -10,9 +10,9 @@ use itertools::Itertools;
 use serde::{Deserialize, de::IgnoredAny};
 use walkdir::WalkDir;
 
+use super::observation::LAST_LINES;
 use crate::{
     base::{files, text},
-    explain::last_words,
     model::{paths, tests::CaseStatus},
     project::hashes::Stamp,
 };
@@ -20,7 +20,8 @@ use crate::{
 const LARGEST_FILE: u64 = 64 << 20;
 /// CTest counts these as failed, and writes them as skipped.
 const NOT_STARTED: [&str; 3] =
-    ["Unable to find executable", "Required Files Missing", "Fixture dependency failed"];
+    ["Unable to find executable", "Required Files Missing", AFTER_A_FAILURE];
+const AFTER_A_FAILURE: &str = "Fixture dependency failed";
 
 pub(crate) type Cases = BTreeMap<String, CaseStatus>;
 
@@ -74,8 +75,8 @@ enum JunitContent {
 #[derive(Default)]
 pub(crate) struct Written {
     pub cases: Cases,
-    /// For each case that failed, the files that its output calls missing.
-    pub missed: Vec<Vec<String>>,
+    /// The last lines of each case that failed by itself.
+    pub failure_texts: Vec<Vec<String>>,
 }
 
 /// The files that a test's `results` names, as they stood before it ran.
@@ -116,19 +117,33 @@ impl ResultFiles {
         let globs = text::patterns([pattern])?;
         let is_fixed = |part: &&str| !part.contains(['*', '?', '[', '{', '\\']);
         let fixed: PathBuf = pattern.split('/').take_while(is_fixed).collect();
-        let Some(start) = self.place_of(&fixed) else { return Ok(Vec::new()) };
-        let entries = WalkDir::new(&start).sort_by_file_name().into_iter().flatten();
-        let found = entries.filter_map(|entry| {
-            let below = entry.path().strip_prefix(&start).ok()?;
-            let name: PathBuf = fixed.iter().chain(below).collect();
-            // A folder of results holds logs too.
-            let is_meant = name.extension().is_some_and(|ending| ending == "xml")
-                || !name.parent().is_some_and(|folder| globs.is_match(folder));
-            let place = (globs.is_match(&name) && is_meant).then(|| self.place_of(&name))??;
-            let file = place.symlink_metadata().ok().filter(|file| file.is_file())?;
-            Some(ResultFile { name, place, stamp: Stamp::of(&file) })
-        });
-        Ok(found.collect())
+        let (mut found, mut starts, mut walked) = (Vec::new(), vec![fixed], HashSet::new());
+        while let Some(start) = starts.pop() {
+            let Some(top) = self.place_of(&start).filter(|it| walked.insert(it.clone())) else {
+                continue;
+            };
+            for entry in WalkDir::new(&top).sort_by_file_name().into_iter().flatten() {
+                let name: PathBuf = start.iter().chain(entry.path().strip_prefix(&top)?).collect();
+                let is_link = entry.file_type().is_symlink();
+                let place = if is_link { self.place_of(&name) } else { Some(entry.path().into()) };
+                let Some((file, place)) =
+                    place.and_then(|it| Some((it.symlink_metadata().ok()?, it)))
+                else {
+                    continue;
+                };
+                // A folder of results holds logs too. The first glob is the pattern itself.
+                let is_meant = || match globs.matches(&name).first() {
+                    Some(1..) => name.extension().is_some_and(|ending| ending == "xml"),
+                    first => first.is_some(),
+                };
+                if is_link && file.is_dir() {
+                    starts.push(name);
+                } else if file.is_file() && is_meant() {
+                    found.push(ResultFile { name, place, stamp: Stamp::of(&file) });
+                }
+            }
+        }
+        Ok(found)
     }
 
     /// Only from the files that the test wrote. The error is the project's fault.
@@ -163,8 +178,9 @@ impl Written {
             }
             for case in suite.testcase {
                 let status = case.status();
-                if status == CaseStatus::Failed {
-                    self.missed.push(case.missing_files());
+                let has_followed = case.skipped.iter().any(|it| it.message == AFTER_A_FAILURE);
+                if status == CaseStatus::Failed && !has_followed {
+                    self.failure_texts.push(case.last_lines());
                 }
                 // GoogleTest writes a failed set-up with no name, and pytest a case that it left.
                 let title = match case.name.is_empty() {
@@ -212,16 +228,15 @@ impl JunitCase {
         }
     }
 
-    fn missing_files(&self) -> Vec<String> {
-        let texts = itertools::chain!(&self.failure, &self.error, &self.output).flat_map(|it| {
+    fn last_lines(&self) -> Vec<String> {
+        let texts = itertools::chain!(&self.output, &self.error, &self.failure).flat_map(|it| {
             let content = it.content.iter().filter_map(|content| match content {
                 JunitContent::Text(text) => Some(text),
                 JunitContent::Element => None,
             });
             content.chain([&it.message])
         });
-        let lines = texts.flat_map(|text| text.lines().map(str::to_owned)).collect_vec();
-        last_words::missing_files(&lines).map(str::to_owned).collect()
+        texts.flat_map(|text| text.lines()).tail(LAST_LINES).map(str::to_owned).collect()
     }
 
     fn status(&self) -> CaseStatus {
@@ -262,13 +277,15 @@ mod tests {
     }
 
     #[test]
-    fn each_failed_case_gives_the_files_that_it_missed() {
+    fn each_case_that_failed_by_itself_gives_its_output() {
         let written = read(
             "<testcase name='a'><failure>1<b>2</b><![CDATA[cannot open x/y]]></failure></testcase>
              <testcase name='b'><failure/><system-out>z.txt not found</system-out></testcase>
              <testcase name='c'><failure message='wrong'/></testcase>
+             <testcase name='e'><skipped message='Fixture dependency failed'/></testcase>
              <testcase name='d'><system-out>w.txt not found</system-out></testcase>",
         );
-        assert_eq!(written.missed, [vec!["x/y"], vec!["z.txt"], vec![]]);
+        let expected = [vec!["1", "cannot open x/y"], vec!["z.txt not found"], vec!["wrong"]];
+        assert_eq!(written.failure_texts, expected);
     }
 }

@@ -11,6 +11,8 @@ pub(crate) struct Launches {
     pub kernels: BTreeSet<String>,
     /// The name of some kernel could not be told.
     pub has_unnamed: bool,
+    /// A graph had a conditional node, whose kernels cannot be seen.
+    pub has_conditional: bool,
     /// Some process reached the driver past the counter.
     pub was_bypassed: bool,
 }
@@ -25,6 +27,7 @@ impl Launches {
         Some(Self {
             count: read("launches").first_chunk().map_or(0, |bytes| u64::from_ne_bytes(*bytes)),
             has_unnamed: kernels.remove(""),
+            has_conditional: kernels.remove("?"),
             was_bypassed: record.join("uncounted").symlink_metadata().is_ok(),
             kernels,
         })

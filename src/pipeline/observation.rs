@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::{files, version::Version},
     engine::launch::Ending,
-    explain::{ErrorLine, Finding, LogReading},
+    explain::{self, ErrorLine, Finding, LogReading},
     model::{
         cause::Cause,
         results::Gpu,
@@ -22,7 +22,7 @@ use crate::{
     toolchain::compiles::{self, Compiled},
 };
 
-const LAST_LINES: usize = 50;
+pub(super) const LAST_LINES: usize = 50;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Observation {
@@ -55,8 +55,8 @@ pub(crate) struct Observation {
     pub sanitized: Option<(SanitizerTool, Sanitized)>,
     /// From the test's `results`, or why they cannot be read.
     pub cases: Option<Result<Cases, String>>,
-    /// For each case that failed, the files that its output calls missing.
-    pub missed_by_cases: Vec<Vec<String>>,
+    /// The last lines of each case that failed by itself.
+    pub failure_texts: Vec<Vec<String>>,
 }
 
 /// Why the probe's kernel did not run.
@@ -99,7 +99,7 @@ impl Observation {
             launches: None,
             sanitized: None,
             cases: None,
-            missed_by_cases: Vec::new(),
+            failure_texts: Vec::new(),
         }
     }
 
@@ -140,9 +140,15 @@ impl Observation {
         cases.any(|(_, status)| *status == CaseStatus::Failed)
     }
 
-    pub(super) fn may_have_met_another_test(&self) -> bool {
-        let shared_the_network = self.had_network || self.uncontained.is_some();
-        shared_the_network && self.finding.as_ref().is_some_and(|it| it.cause == Cause::PORT_IN_USE)
+    /// CTest keeps a case's output out of the log.
+    pub(super) fn lost_a_shared_port(&self) -> bool {
+        let of_cases = self
+            .failure_texts
+            .iter()
+            .filter_map(|lines| explain::explain(lines.join("\n").as_bytes()).ok()?.finding);
+        let mut findings = self.finding.clone().into_iter().chain(of_cases);
+        (self.had_network || self.uncontained.is_some())
+            && findings.any(|it| it.cause == Cause::PORT_IN_USE)
     }
 
     pub(crate) fn succeeded(&self) -> bool {

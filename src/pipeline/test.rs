@@ -156,8 +156,9 @@ impl Tester<'_> {
             let ports = runner.unless_cancelled(runner.ports.share()).await?;
             let mut started = Instant::now();
             let mut seen = self.observe(&job, &script, extras.clone(), &spec.results, log).await?;
-            drop(ports);
-            if seen.may_have_met_another_test() {
+            let had_company = ports.leave();
+            if had_company && seen.lost_a_shared_port() {
+                test.was_run_alone = true;
                 log.note("a port was in use, so the test runs again with no other beside it")?;
                 let _alone = runner.unless_cancelled(runner.ports.take_all()).await?;
                 started = Instant::now();
@@ -263,8 +264,8 @@ impl Tester<'_> {
         let watched = files::blocking(move || ResultFiles::watch(cell, folder, patterns)).await?;
         let mut seen = self.container(job).observe(script, extras, log).await?;
         seen.cases = Some(match files::blocking(move || Ok(watched.read())).await? {
-            Ok(Written { cases, missed }) => {
-                seen.missed_by_cases = missed;
+            Ok(Written { cases, failure_texts }) => {
+                seen.failure_texts = failure_texts;
                 Ok(cases)
             }
             Err(error) => Err(format!("{error:#}")),

@@ -1,6 +1,9 @@
 //! Taking turns at something of this machine's, among all the runs that share the store.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::Result;
 
@@ -47,14 +50,37 @@ pub(super) struct Ports {
     line: WaitingLine,
 }
 
+pub(super) struct PortShare {
+    lock: FileLock,
+    was_first: bool,
+    joined: Option<SystemTime>,
+}
+
+fn last_joined(lock: &FileLock) -> Option<SystemTime> {
+    lock.share().ok()?.metadata().ok()?.modified().ok()
+}
+
+impl PortShare {
+    /// Gives whether another test ran at any time beside this one.
+    pub(super) fn leave(self) -> bool {
+        !self.was_first || last_joined(&self.lock) != self.joined
+    }
+}
+
 impl Ports {
     pub(super) fn new(store: &Store) -> Self {
         let lock = lock_of(store, "ports", None);
         Self { line: WaitingLine::new(lock.with_extension("queue")), lock }
     }
 
-    pub(super) async fn share(&self) -> Result<FileLock> {
-        self.line.wait_for(|| FileLock::attempt_shared(&self.lock)).await
+    pub(super) async fn share(&self) -> Result<PortShare> {
+        let attempt = || {
+            let was_first = FileLock::attempt(&self.lock)?.is_some();
+            let Some(lock) = FileLock::attempt_shared(&self.lock)? else { return Ok(None) };
+            lock.touch();
+            Ok(Some(PortShare { joined: last_joined(&lock), was_first, lock }))
+        };
+        self.line.wait_for(attempt).await
     }
 
     pub(super) async fn take_all(&self) -> Result<FileLock> {

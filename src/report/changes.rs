@@ -10,7 +10,7 @@ use super::{cases, gpu_axis, status::look};
 use crate::model::{
     pins::package,
     results::{CellResult, Results, Revision, Status, fails, was_tested, works},
-    tests::ONLY_TEST,
+    tests::{ONLY_TEST, TestNames},
 };
 
 /// How many packages are named for one cell.
@@ -157,8 +157,12 @@ impl Broken {
 
 fn kind(old: &CellResult, new: &CellResult) -> Option<ChangeKind> {
     // A build alone cannot show that a test was mended.
-    let has_passed_all = new.status == Status::Passed && new.tests_left_out.is_empty();
-    let reaches_the_fault = has_passed_all || !was_tested(old.status, old.stage);
+    let were_run_again = || {
+        let names = TestNames::of(old).zip(TestNames::of(new));
+        names.is_some_and(|(then, now)| then.were_run_again(&[&now]))
+    };
+    let reaches_the_fault =
+        new.status == Status::Passed && were_run_again() || !was_tested(old.status, old.stage);
     if new.status == Status::Failed && old.status != Status::Failed {
         Some(ChangeKind::Broke)
     } else {

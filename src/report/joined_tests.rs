@@ -10,12 +10,11 @@ use crate::model::{
 
 /// `best` is that of `runs` which tells most. Each test keeps its own most telling result.
 pub(super) fn join(best: &CellResult, runs: &[&CellResult]) -> CellResult {
-    let mut chosen: IndexMap<_, (&TestResult, &CellResult)> = IndexMap::new();
+    let mut chosen: IndexMap<_, (TestResult, &CellResult)> = IndexMap::new();
     for run in [best].into_iter().chain(runs.iter().copied()) {
-        for test in &run.tests {
-            let known = chosen.entry(test.name.as_str()).or_insert((test, run));
-            if worth(test) > worth(known.0) {
-                *known = (test, run);
+        for test in run.tests.iter().cloned().chain(never_reached(run, best)) {
+            if chosen.get(&test.name).is_none_or(|(known, _)| worth(&test) > worth(known)) {
+                chosen.insert(test.name.clone(), (test, run));
             }
         }
     }
@@ -36,14 +35,29 @@ pub(super) fn join(best: &CellResult, runs: &[&CellResult]) -> CellResult {
         let outdated = tests::picked_note(&names, all);
         run.notes.iter().filter(|note| Some(*note) != outdated.as_ref()).cloned().collect_vec()
     };
-    let picked = tests::picked_note(&chosen.keys().copied().collect_vec(), all);
+    let picked = tests::picked_note(&chosen.keys().map(String::as_str).collect_vec(), all);
     CellResult {
         notes: [lead].iter().chain(&givers).flat_map(notes_of).unique().chain(picked).collect(),
         kernels: givers.iter().filter_map(|run| run.kernels.clone()).reduce(together),
-        tests: chosen.values().map(|(test, _)| (*test).clone()).collect(),
+        tests: chosen.values().map(|(test, _)| test.clone()).collect(),
         tests_left_out,
         ..lead.clone()
     }
+}
+
+/// The tests that `run` was meant to have, if it stopped before them. `other` knows their names.
+fn never_reached(run: &CellResult, other: &CellResult) -> impl Iterator<Item = TestResult> {
+    let has_stopped = run.tests.is_empty()
+        && (run.status == Status::Error
+            || run.status == Status::NotRun && !run.tests_left_out.is_empty());
+    let names = other.tests_left_out.iter();
+    let meant = names.filter(move |name| has_stopped && !run.tests_left_out.contains(name));
+    meant.map(|name| TestResult {
+        name: name.clone(),
+        status: run.status,
+        reason: run.reason.clone(),
+        ..TestResult::default()
+    })
 }
 
 /// Whether `passed` shows that what `failed` failed in can also pass.

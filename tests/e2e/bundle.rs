@@ -26,7 +26,7 @@ fn with_gpu(machine: Project, name: &str) -> Project {
     machine.with("LD_LIBRARY_PATH", driver.display())
 }
 
-fn with_gpu_in_apptainer(machine: Project) -> Project {
+pub fn with_gpu_in_apptainer(machine: Project) -> Project {
     let driver = machine.outer.path().join("driver");
     support::stand_in_driver(&driver, "Stand-in", 90, 12080);
     support::offer_driver_to_apptainer(&driver);

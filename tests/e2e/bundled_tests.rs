@@ -26,14 +26,15 @@ fn a_bundle_gives_the_local_verdict_or_names_what_it_lacks() {
         "build: |
   nvcc main.cu -o app; {BUILD_LAUNCHER}; gcc reads.c -o reads
   mkdir -p build/suite; cp /bin/false build/suite/wrong; head -c 2M /dev/zero >build/large
-  echo '{LAUNCH}' >build/listed; echo cat build/large >build/unlisted
+  cp /bin/true build/suite/right; touch build/made.log
+  echo '{LAUNCH}' >build/listed; echo cat build/made.log >build/unlisted
 artifacts: app
 test:
   named: {LAUNCH}
-  listed: sh build/listed
-  unlisted: {LAUNCH}; sh build/unlisted >/dev/null
+  listed: sh build/listed; cksum build/l*e
+  unlisted: {LAUNCH}; sh build/unlisted
   compiled-in: {LAUNCH}; ./reads
-  found: {LAUNCH}; find build/suite -type f | xargs -r env
+  found: {LAUNCH}; find build/suite -type f | xargs -rn1 env
   wrong: {LAUNCH}; cat never-made
 {SMALL}"
     ))
@@ -48,7 +49,10 @@ test:
     assert_eq!(verdicts(&local), ["passed", "passed", "passed", "passed", "failed", "failed"]);
     let (there, cell) = from_a_bundle(&project, 1);
     assert_eq!(verdicts(&cell), ["passed", "passed", "built", "built", "failed", "failed"]);
-    there.run("report").says("the bundle lacks build/large").says("holds the path /cell/src/main");
+    there
+        .run("report")
+        .says("the bundle lacks build/made.log")
+        .says("holds the path /cell/src/main");
 }
 
 const CMAKE: &str = "
@@ -56,10 +60,11 @@ cmake_minimum_required(VERSION 3.20)
 project(suite C)
 add_executable(launch launch.c)
 target_link_libraries(launch dl)
-execute_process(COMMAND head -c 2M /dev/zero OUTPUT_FILE ${CMAKE_BINARY_DIR}/large)
+file(TOUCH ${CMAKE_BINARY_DIR}/made.log)
 enable_testing()
 add_test(NAME gpu COMMAND launch direct _Z5twicePf)
-add_test(reads wc -c ${CMAKE_BINARY_DIR}/large)
+add_test(reads wc -c ${CMAKE_BINARY_DIR}/made.log)
+add_test(warns sh -c \"cat ./made.log; echo expected 42, got 41; false\")
 add_test(wrong false)";
 
 #[test]
@@ -69,7 +74,13 @@ fn ctest_runs_with_no_container_and_a_missing_file_excuses_only_its_own_case() {
             format!("ctest --test-dir build -R '{cases}' --output-on-failure --output-junit r.xml");
         format!("  {name}: {}\n", json!({"run": run, "results": "build/r.xml"}))
     };
-    let tests = [ctest("fine", "gpu"), ctest("lacks", "gpu|reads"), ctest("both", ".")].concat();
+    let tests = [
+        ctest("fine", "gpu"),
+        ctest("lacks", "gpu|reads"),
+        ctest("both", "gpu|reads|wrong"),
+        ctest("own", "gpu|warns"),
+    ]
+    .concat();
     let project = Project::new(&format!(
         "build: nvcc main.cu -o app; cmake -B build; cmake --build build
 packages: cmake\nartifacts: app\ntest:\n{tests}{SMALL}"
@@ -77,6 +88,27 @@ packages: cmake\nartifacts: app\ntest:\n{tests}{SMALL}"
     .with_launcher()
     .with_stand_in_gpu("Stand-in", 90, 12040);
     let (_, cell) = from_a_bundle(project.write("CMakeLists.txt", CMAKE), 1);
-    assert_eq!(verdicts(&cell), ["passed", "built", "failed"], "{cell:#}");
+    assert_eq!(verdicts(&cell), ["passed", "built", "failed", "failed"], "{cell:#}");
     assert_eq!(cell["tests"][1]["case_results"], json!({"gpu": "passed", "reads": "skipped"}));
+}
+
+#[test]
+fn mesons_suite_runs_from_a_bundle() {
+    let project = Project::new(&format!(
+        "build: nvcc main.cu -o app; meson setup build; meson compile -C build
+test: meson test -C build --no-rebuild\npackages: [meson, ninja]\nartifacts: app\n{SMALL}"
+    ))
+    .with_launcher()
+    .with_stand_in_gpu("Stand-in", 90, 12040);
+    project.write(
+        "meson.build",
+        "project('suite', 'c')
+        launch = executable('launch', 'launch.c', link_args: '-ldl')
+        test('gpu', launch, args: ['direct', '_Z5twicePf'])",
+    );
+    // Its lists are pickles, whose paths cannot be rewritten.
+    assert_eq!(verdict(&from_a_bundle(&project, 3).1), "built");
+    let there = crate::bundle::with_gpu_in_apptainer(Project::empty());
+    let line = format!("test --bundle {}", project.path("../bundle").display());
+    assert_eq!(verdict(&there.cell(&line, 0)), "passed");
 }

@@ -103,9 +103,11 @@ fn a_graph_counts_as_it_is_when_launched() {
         "updated: passed 1, 1",
         "still-disabled: failed gpu-unused 0, 0",
         "first-node: passed 1, 1",
-        "conditional: built gpu-unproven 0, null",
+        "conditional: built gpu-unproven 0, 0",
     ];
     assert_eq!(found.collect_vec(), expected);
+    let beside_a_library = on_a_gpu("./launch graph if; ./launch direct gemm");
+    assert_eq!(verdict(&beside_a_library.cell("test", 3)), "built gpu-unproven");
 }
 
 #[test]
@@ -253,7 +255,9 @@ fn tests_that_want_one_port_take_turns() {
     project.write("listen.py", &listen).edit("matrix.yaml", "gcc: 11", "gcc: 11, python: 3.12");
     assert_eq!(verdict(&project.cell("test --test a", 1)), "failed test port-in-use");
     drop(listener);
-    assert_eq!(tests_of(&project.cell("test", 0)), ["a: passed 1", "b: passed 1"]);
+    let cell = project.cell("test", 0);
+    assert_eq!(tests_of(&cell), ["a: passed 1", "b: passed 1"]);
+    assert!(cell["notes"].to_string().contains("a port was in use"), "{}", cell["notes"]);
 }
 
 #[test]
@@ -261,7 +265,7 @@ fn results_are_found_through_links_and_among_other_files() {
     let writes = "mkdir ~/out; ln -s ~/out logs; cp r.xml logs; echo text >logs/log.txt";
     let test = |results| json!({"run": [LAUNCH, writes], "results": results});
     let tests =
-        json!({"file": test("logs/r.xml"), "folder": test("logs"), "any": test("logs/**/*.xml")});
+        json!({"file": test("logs/r.xml"), "folder": test("logs"), "any": test("l*/**/*.xml")});
     let project = on_a_gpu(&tests.to_string());
     let cell =
         project.write("r.xml", "<testsuite><testcase name='a'/></testsuite>").cell("test", 0);

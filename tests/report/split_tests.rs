@@ -10,7 +10,8 @@ use crate::{
     text,
 };
 
-/// A letter for each of the tests a, b and c: passed, failed, not run, or left out.
+/// A letter for each of the tests a, b and c: passed, failed, not run, never reached for an
+/// error, or left out.
 fn run(hour: i64, outcomes: &str) -> Results {
     let mut results = sweep(&[("gcc", "11")], |cell| {
         cell.gpu = Some(gpu("H100"));
@@ -19,6 +20,7 @@ fn run(hour: i64, outcomes: &str) -> Results {
                 'p' => "passed",
                 'f' => "failed",
                 'n' => "not-run",
+                'e' => continue,
                 _ => {
                     cell.tests_left_out.push(name.into());
                     continue;
@@ -29,6 +31,8 @@ fn run(hour: i64, outcomes: &str) -> Results {
         }
         if outcomes.contains('f') {
             fail(cell, Stage::Test);
+        } else if outcomes.contains('e') {
+            (cell.status, cell.stage) = (Status::Error, Some(Stage::Provision));
         } else if outcomes.contains('n') {
             stop(cell, Status::Built, "it needs 2 GPUs");
         }
@@ -47,6 +51,8 @@ fn a_merge_keeps_each_tests_best_answer_in_any_order() {
         ("p--", "-pp", Status::Passed, 3, false),
         ("p--", "-p-", Status::Passed, 2, false),
         ("pp-", "--n", Status::Built, 3, false),
+        ("p--", "-e-", Status::Error, 2, false),
+        ("pp-", "-e-", Status::Passed, 2, false),
         ("ppn", "--p", Status::Passed, 3, false),
         ("p--", "-fp", Status::Failed, 3, false),
         ("pp-", "-fn", Status::Failed, 3, true),
@@ -81,5 +87,8 @@ fn a_test_is_compared_with_the_last_run_that_had_it() {
     assert_holds(&after(&["ppp", "f--", "ffp"]), &["broke  1 cell", "test: b\n"]);
     assert_holds(&after(&["pfp", "p--", "ppp"]), &["fixed  1 cell"]);
     assert_holds(&after(&["pfp", "-p-", "pfp"]), &["broke  1 cell (passed → failed)", "test: b\n"]);
+    assert_holds(&after(&["pfp", "-p-"]), &["fixed  1 cell"]);
+    assert_holds(&after(&["pfp", "p--"]), &["Nothing broke"]);
+    assert_holds(&after(&["ppp", "p--", "-f-"]), &["broke  1 cell", "test: b\n"]);
     assert_holds(&after(&["pfp", "ffp"]), &["broke  1 cell (failed → failed)", "test: a\n"]);
 }

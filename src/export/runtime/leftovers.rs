@@ -1,9 +1,6 @@
 //! What a build made beside its artifacts. Tests run and read some of it, such as CTest's lists.
 
-use std::{
-    os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -11,16 +8,13 @@ use walkdir::WalkDir;
 
 use super::{Collector, built::LaidOut, file_name};
 use crate::{
-    base::{secret_search, text},
+    base::{files, secret_search, text},
     model::paths,
-    project::hashes::Content,
 };
 
-const LARGEST: u64 = 1 << 20;
-const MOST_BYTES: u64 = 16 << 20;
-const MOST_PROGRAM_BYTES: u64 = 1 << 30;
+const MOST_BYTES: u64 = 1 << 30;
 /// Only a build reads these.
-const FOR_BUILDING: [&str; 5] = ["o", "d", "ii", "log", "rmeta"];
+const FOR_BUILDING: [&str; 9] = ["o", "a", "d", "ii", "gch", "pch", "log", "rlib", "rmeta"];
 
 /// Each by its path in the cell, with where it is on this machine. The shallowest come first.
 pub(super) fn of(built: &LaidOut) -> Vec<(PathBuf, walkdir::DirEntry)> {
@@ -32,56 +26,52 @@ pub(super) fn of(built: &LaidOut) -> Vec<(PathBuf, walkdir::DirEntry)> {
     named.sorted_by_key(|(_, entry)| entry.depth()).collect()
 }
 
+/// Meson and others tag their folders too, and tests need those.
+fn is_cargos(folder: &Path) -> bool {
+    let tag = files::read_plain(&folder.join("CACHEDIR.TAG"));
+    tag.is_some_and(|tag| String::from_utf8_lossy(&tag).contains("cargo"))
+}
+
 impl Collector<'_> {
-    /// The files that the tests name as `words`, the programs, and small files of data.
-    pub(super) fn take_leftovers(&mut self, words: &[&str]) -> Result<()> {
-        let (mut room, mut program_room) = (MOST_BYTES, MOST_PROGRAM_BYTES);
-        let (mut skipped, mut too_many) = (Vec::new(), Vec::new());
+    /// The files that the tests name as `words`, and all others that a test might look for.
+    pub(super) fn take_leftovers(&mut self, words: &[&str], allows_env_values: bool) -> Result<()> {
+        let (mut room, mut skipped) = (MOST_BYTES, Vec::new());
+        let (mut too_large, mut with_secrets) = (Vec::new(), Vec::new());
         for (path, entry) in of(self.built) {
             let (name, place) = (file_name(&path), entry.path());
-            let is_named = words.iter().any(|word| word.rsplit('/').next() == Some(name));
-            if entry.file_type().is_file() && is_named {
+            let is_file = entry.file_type().is_file();
+            let is_for_building = skipped.iter().any(|folder| path.starts_with(folder))
+                || is_file
+                    && path.extension().is_some_and(|it| FOR_BUILDING.iter().any(|end| it == *end));
+            if is_file && words.iter().any(|word| word.rsplit('/').next() == Some(name)) {
                 self.gatherer.take_with_needs(&path)?;
-            } else if name == "CMakeFiles" || place.join("CACHEDIR.TAG").exists() {
+            } else if is_for_building || self.gatherer.contents.0.contains_key(&path) && is_file {
+                continue;
+            } else if ["CMakeFiles", ".git"].contains(&name) || is_cargos(place) {
                 skipped.push(path);
-            } else if skipped.iter().any(|folder| path.starts_with(folder)) {
-            } else if !entry.file_type().is_file() {
+            } else if !is_file {
                 self.gatherer.take_entry(&path);
-            } else if !self.gatherer.contents.0.contains_key(&path) {
-                let file = fs_err::metadata(place)?;
-                let has_ending = |endings: &[&str]| {
-                    path.extension().is_some_and(|it| endings.iter().any(|ending| it == *ending))
-                };
-                // CTest's list of a large suite is not small.
-                let is_small =
-                    file.len() <= if has_ending(&["cmake"]) { room } else { LARGEST.min(room) };
-                let is_executable = file.permissions().mode() & 0o100 != 0;
-                if has_ending(&FOR_BUILDING)
-                    || !(is_small || is_executable)
-                    || secret_search::first_in(place, secret_search::Reach::Shipped)?.is_some()
-                {
-                    continue;
-                }
-                match Content::of(place)?.is_compiled {
-                    true if is_executable && file.len() <= program_room => {
-                        program_room -= file.len();
-                        self.gatherer.take_with_needs(&path)?;
-                    }
-                    true if is_executable => too_many.push(name.to_owned()),
-                    false if is_small => {
-                        room -= file.len();
-                        self.gatherer.take_entry(&path);
-                    }
-                    _ => {}
-                }
+            } else if entry.metadata()?.len() > room {
+                too_large.push(name.to_owned());
+            } else if !allows_env_values
+                && secret_search::first_in(place, secret_search::Reach::Shipped)?.is_some()
+            {
+                with_secrets.push(name.to_owned());
+            } else {
+                room -= entry.metadata()?.len();
+                self.gatherer.take_with_needs(&path)?;
             }
         }
-        if !too_many.is_empty() {
-            self.warn(format!(
-                "the build's other programs pass 1 GiB, so the bundle lacks {}. List those that \
-                 the tests run in `runtime`",
-                text::some_of(&too_many, 5)
-            ));
+        for (names, why) in [
+            (
+                too_large,
+                "the build's files pass 1 GiB. List those that the tests need in `runtime`",
+            ),
+            (with_secrets, "a value of `pass_env` or a proxy's address would be given away"),
+        ] {
+            if !names.is_empty() {
+                self.warn(format!("the bundle lacks {}, as {why}", text::some_of(&names, 5)));
+            }
         }
         Ok(())
     }

@@ -100,7 +100,7 @@ impl Runtime {
         job.take_python()?;
         match purpose {
             Purpose::Run => {}
-            Purpose::Test => job.take_test()?,
+            Purpose::Test => job.take_test(allows_env_values)?,
             Purpose::Develop => {
                 for part in &cell.parts[1..] {
                     job.gatherer.take_tree(&part.role().prefix(), &|_| true);
@@ -243,7 +243,7 @@ impl Collector<'_> {
         Ok(())
     }
 
-    fn take_test(&mut self) -> Result<()> {
+    fn take_test(&mut self, allows_env_values: bool) -> Result<()> {
         let cell = &self.built.spec;
         for part in &cell.test_parts {
             self.take_whole(&part.role().prefix())?;
@@ -262,7 +262,7 @@ impl Collector<'_> {
         let words = command
             .split(|letter: char| letter.is_whitespace() || ";&|()`'\"".contains(letter))
             .collect_vec();
-        self.take_leftovers(&words)?;
+        self.take_leftovers(&words, allows_env_values)?;
         for program in self.programs(|name| words.contains(&name)) {
             let is_compiler = [Role::Cuda, Role::Clang, Role::Rust]
                 .iter()

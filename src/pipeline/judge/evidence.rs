@@ -43,6 +43,8 @@ pub(crate) struct TestEvidence {
     pub mishap: Option<Mishap>,
     pub seconds: f64,
     pub log: Option<String>,
+    /// It lost a port while other tests ran, and `runs` has its second try.
+    pub was_run_alone: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -45,16 +45,22 @@ fn lacked(run: &Observation, evidence: &Evidence) -> Option<String> {
     if is_illegal && !features.is_empty() {
         return Some(format!("the build used -march=native, and this CPU lacks {features}"));
     }
-    let why_missing = |name: &str| why_missing(name, run, evidence);
-    let of_cases = run.missed_by_cases.iter().map(|it| it.iter().find_map(|it| why_missing(it)));
-    let of_cases = of_cases.collect_vec();
+    let last_missing = |lines: &[String]| {
+        (0..lines.len()).rev().find_map(|at| {
+            let mut names = last_words::missing_files(&lines[at..=at]);
+            Some((at, names.find_map(|name| why_missing(name, run, evidence))?))
+        })
+    };
     // One case's missing file does not excuse another's wrong answer.
-    if of_cases.iter().any(Option::is_some) {
-        return of_cases.into_iter().collect::<Option<Vec<_>>>()?.into_iter().next();
+    if run.has_failed_case() {
+        let of_cases = run.failure_texts.iter().map(|lines| {
+            let (at, why) = last_missing(lines)?;
+            (!last_words::has_own_fault_after(lines, at)).then_some(why)
+        });
+        return of_cases.collect::<Option<Vec<_>>>()?.into_iter().next();
     }
     let lines = &run.last_lines;
-    let named_in = |at: usize| last_words::missing_files(&lines[at..=at]).find_map(why_missing);
-    let (at, why) = (0..lines.len()).rev().find_map(|at| Some((at, named_in(at)?)))?;
+    let (at, why) = last_missing(lines)?;
     // A shell that ends for want of a program gives 127, and make gives 2.
     let went_on = lines[at].ends_with("not found") && run.ending == Ending::Exited(1);
     (last_words::ended_on(lines, at) && !went_on).then_some(why)
@@ -71,6 +77,6 @@ fn why_missing(name: &str, run: &Observation, evidence: &Evidence) -> Option<Str
     // Messages of any kind name the source that they come from.
     let is_source = path.extension().is_some_and(|it| SOURCES.iter().any(|ending| it == *ending));
     (is_cells && !is_source && run.uncontained.is_some()).then(|| {
-        format!("a program holds the path {name}, which exists only under Docker or Apptainer")
+        format!("the test holds the path {name}, which exists only under Docker or Apptainer")
     })
 }

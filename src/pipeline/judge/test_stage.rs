@@ -105,7 +105,8 @@ fn one_run(test: &TestSpec, run: &Observation, evidence: &Evidence) -> Option<Ou
     match counts {
         Some(Err(why)) => return Some(failed(format!("has no results: {why}"))),
         Some(Ok(CaseCounts { failed: 1.., .. })) => {
-            return Some(with_case(task::with_error(failed("exited with 0".to_owned()), run), run));
+            let stop = task::with_error(failed("exited with 0".to_owned()), run);
+            return Some(excused(&stop, run, evidence).unwrap_or_else(|| with_case(stop, run)));
         }
         Some(Ok(CaseCounts { passed: 0, skipped, .. })) => {
             let what = format!("ran no case, and skipped {skipped}");
@@ -135,8 +136,7 @@ fn blind_spot(run: &Observation) -> Option<&'static str> {
         Some(launches) if launches.was_bypassed => {
             Some("A process loaded the driver by its path, past the launch counter")
         }
-        // A name with no launch is left by a conditional node.
-        Some(launches) if launches.has_unnamed && launches.count == 0 => {
+        Some(launches) if launches.has_conditional => {
             Some("It launched a graph with a conditional node, whose kernels cannot be seen")
         }
         _ => run.uncontained.as_ref().map(|_| "Without a container, a process can run uncounted"),
@@ -242,7 +242,10 @@ fn notes(evidence: &Evidence, expectations: &Expectations) -> Vec<String> {
         );
     let picked = evidence.tests.iter().map(|test| test.spec.name.as_str()).collect_vec();
     let picked = tests::picked_note(&picked, expectations.tests);
-    itertools::chain!(system, trusted, picked).collect()
+    let alone = names(|test| test.was_run_alone).map(|names| {
+        format!("a port was in use, so {names} ran again with no other test beside it")
+    });
+    itertools::chain!(system, trusted, alone, picked).collect()
 }
 
 fn passed() -> Outcome {
