@@ -12,6 +12,8 @@ use crate::base::{text, version::Version};
 
 /// In `packages`, it asks for the Fortran compiler of the cell's GCC.
 pub(crate) const FORTRAN: &str = "gfortran";
+/// The names under which a cell has the compilers of GCC.
+pub(crate) const GCC_PROGRAMS: [&str; 5] = ["cc", "c++", "gcc", "g++", FORTRAN];
 
 pub(crate) static DATA: LazyLock<Data> =
     LazyLock::new(|| facts::embedded(include_str!("../../data/sources.yaml")));

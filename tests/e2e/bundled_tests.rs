@@ -34,6 +34,7 @@ test:
   listed: sh build/listed; cksum build/l*e
   unlisted: {LAUNCH}; sh build/unlisted
   compiled-in: {LAUNCH}; ./reads
+  compiles: {LAUNCH}; $CUDA_HOME/bin/nvcc --version
   found: {LAUNCH}; find build/suite -type f | xargs -rn1 env
   wrong: {LAUNCH}; cat never-made
 {SMALL}"
@@ -46,9 +47,16 @@ test:
         int main() { return fopen(path, \"r\") ? 0 : (perror(path), 1); }",
     );
     let local = project.write("main.cu.in", "").cell("test", 1);
-    assert_eq!(verdicts(&local), ["passed", "passed", "passed", "passed", "failed", "failed"]);
+    assert_eq!(
+        verdicts(&local),
+        ["passed", "passed", "passed", "passed", "passed", "failed", "failed"]
+    );
     let (there, cell) = from_a_bundle(&project, 1);
-    assert_eq!(verdicts(&cell), ["passed", "passed", "built", "built", "failed", "failed"]);
+    assert_eq!(
+        verdicts(&cell),
+        ["passed", "passed", "built", "built", "built", "failed", "failed"]
+    );
+    assert!(cell["tests"][4]["reason"].to_string().contains("It has no compiler"), "{cell}");
     there
         .run("report")
         .says("the bundle lacks build/made.log")

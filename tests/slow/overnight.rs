@@ -130,7 +130,7 @@ fn four_sweeps_share_one_store_and_clean_spares_what_is_in_use() {
     assert_eq!(
         outputs
             .iter()
-            .map(|output| output.stderr.matches("fetching cuda 12.4").count())
+            .map(|output| output.stderr.matches("fetching cuda 12.4:").count())
             .sum::<usize>(),
         1
     );

@@ -23,7 +23,7 @@ pub(crate) use self::{
 };
 use crate::{
     base::{progress, secret, text},
-    model::{mount::Mount, paths, request::Role},
+    model::{mount::Mount, packaging::GCC_PROGRAMS, paths, request::Role},
     project::Entry,
     spec::{
         loader::{self, is_driver_library, listed_in},
@@ -267,7 +267,7 @@ impl Collector<'_> {
             let is_compiler = [Role::Cuda, Role::Clang, Role::Rust]
                 .iter()
                 .any(|role| program.starts_with(role.prefix()))
-                || ["cc", "c++", "gcc", "g++", "gfortran"].contains(&file_name(&program));
+                || GCC_PROGRAMS.contains(&file_name(&program));
             match is_compiler {
                 true => self.warn(format!(
                     "`test` names {}, and a bundle has no toolchain. Have `build` make the test \

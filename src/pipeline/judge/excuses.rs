@@ -8,7 +8,7 @@ use super::{evidence::Evidence, gpu, untested};
 use crate::{
     engine::launch::Ending,
     explain::last_words,
-    model::{cause::Cause, outcome::Outcome, paths, results::Status},
+    model::{cause::Cause, outcome::Outcome, packaging::GCC_PROGRAMS, paths, results::Status},
     pipeline::observation::Observation,
 };
 
@@ -71,7 +71,11 @@ fn why_missing(name: &str, run: &Observation, evidence: &Evidence) -> Option<Str
     let path = Path::new(name);
     let mut names = path.ancestors().map(Path::as_os_str).chain(path.file_name());
     if names.any(|name| name.to_str().is_some_and(|name| evidence.code.left_out.contains(name))) {
-        return Some(format!("the bundle lacks {name}. List it in `runtime`, and pack again"));
+        let remedy = match GCC_PROGRAMS.iter().chain(&["nvcc"]).any(|it| path.ends_with(it)) {
+            true => "It has no compiler, so have `test` build nothing",
+            false => "List it in `runtime`, and pack again",
+        };
+        return Some(format!("the bundle lacks {name}. {remedy}"));
     }
     let is_cells = [paths::SOURCE, paths::HOME].iter().any(|folder| path.starts_with(folder));
     // Messages of any kind name the source that they come from.
