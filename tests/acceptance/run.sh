@@ -38,7 +38,7 @@ for engine in "$@"; do
     [ "$engine" != host ] || unused="built gpu-unproven"
     for cuda in cuda11 cuda12 cuda13; do
         bundle=kernels.bundle expect $cuda passed '"launched": 4'
-        bundle=planted.bundle expect $cuda-plant_runtime passed '"launches": 12' '"launched": 8' 'never_launched(int*)'
+        bundle=planted.bundle expect $cuda-plant_runtime passed '"launches": 17' '"launched": 9' 'never_launched(int*)'
     done
     bundle=planted.bundle
     expect plant_pass passed '"launches": 1'
@@ -49,6 +49,11 @@ for engine in "$@"; do
     expect plant_clean passed
     expect plant_overflow "failed sanitizer" 'the first in overflow at' 'squares.cu:8"'
     expect plant_race "failed sanitizer" 'the first in race at'
+    if [ "$engine" = host ] && command -v ncu >/dev/null; then
+        expect plant_profiled passed '"launches": 1'
+    else
+        echo "absent $engine plant_profiled: it needs --engine host, and ncu on the PATH"
+    fi
 done
 echo "The reports and the logs are in $work"
 exit $wrong

@@ -1,4 +1,4 @@
-// Makes 12 launches of 8 kernels through the static CUDA runtime. A ninth is only captured.
+// Makes 17 launches of 9 kernels through the static CUDA runtime. A tenth is only captured.
 __global__ void plain(int* out) { *out = 1; }
 static __global__ void hidden(int* out) { *out = 2; }
 namespace {
@@ -9,7 +9,8 @@ __global__ void cooperative(int* out) { *out = 5; }
 __global__ void configured(int* out) { *out = 6; }
 __global__ void captured(int* out) { *out = 7; }
 __global__ void added(int* out) { *out = 8; }
-__global__ void never_launched(int* out) { *out = 9; }
+__global__ void swapped(int* out) { *out = 9; }
+__global__ void never_launched(int* out) { *out = 10; }
 
 int main() {
     int* out;
@@ -39,6 +40,11 @@ int main() {
     cudaGraphExec_t executable;
     cudaGraphInstantiateWithFlags(&executable, graph, 0);
     cudaGraphLaunch(executable, stream);
+    cudaGraphLaunch(executable, stream);
+    parameters.func = (void*)swapped;
+    cudaGraphExecKernelNodeSetParams(executable, node, &parameters);
+    cudaGraphLaunch(executable, stream);
+    cudaGraphNodeSetEnabled(executable, node, 0);
     cudaGraphLaunch(executable, stream);
     return cudaDeviceSynchronize() || cudaGetLastError();
 }
