@@ -1,12 +1,15 @@
 //! The single cases of a test, from the JUnit XML files that it writes.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use regex::{Captures, Regex};
 use serde::{Deserialize, de::IgnoredAny};
 use walkdir::WalkDir;
 
@@ -168,6 +171,7 @@ impl ResultFiles {
 impl Written {
     fn add(&mut self, xml: &[u8]) -> Result<()> {
         let (xml, _, _) = encoding_rs::UTF_8.decode(xml);
+        let xml = without_bad_references(&xml);
         check_shape(&xml)?;
         let mut suites = vec![quick_xml::de::from_str::<JunitSuite>(&xml)?];
         while let Some(suite) = suites.pop() {
@@ -194,6 +198,16 @@ impl Written {
         }
         Ok(())
     }
+}
+
+/// Runners copy a case's output into references that XML forbids, such as `&#0;`.
+fn without_bad_references(xml: &str) -> Cow<'_, str> {
+    static REFERENCE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("&#?[[:alnum:]]+;").expect("a valid pattern"));
+    REFERENCE.replace_all(xml, |found: &Captures| match quick_xml::escape::unescape(&found[0]) {
+        Ok(_) => found[0].to_owned(),
+        Err(_) => char::REPLACEMENT_CHARACTER.into(),
+    })
 }
 
 /// serde would take any root element, would stop at its end, and would recurse without limit.
@@ -274,6 +288,13 @@ mod tests {
             assert_eq!(read(inside).cases, [(name.to_owned(), CaseStatus::Failed)].into());
         }
         assert_eq!(read("<testcase time='0.1'/>").cases, Cases::new());
+    }
+
+    #[test]
+    fn output_that_xml_forbids_costs_no_case() {
+        let written =
+            read("<testcase name='a'><failure>&#0;&#xD83D;&nbsp;&lt;</failure></testcase>");
+        assert_eq!(written.failure_texts, [["\u{fffd}\u{fffd}\u{fffd}<"]]);
     }
 
     #[test]
